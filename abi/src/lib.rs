@@ -1,0 +1,19 @@
+//! The OpenCL API as clicd declares it: types, constants and the dispatch table.
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals, reason = "these are the C API's names")]
+
+mod api;
+mod constants;
+mod describe;
+pub mod entry;
+pub mod info;
+pub mod refusal;
+mod table;
+mod types;
+mod version;
+
+pub use constants::*;
+pub use core::ffi::{c_char, c_void};
+pub use describe::*;
+pub use table::*;
+pub use types::*;
+pub use version::Version;
