@@ -1,0 +1,21 @@
+//! The OpenCL functions that the mock implements. Each returns a `Result`, which `entry` turns into C's style.
+//!
+//! Every `unsafe fn` here has OpenCL's own contract for its pointers. Handles are looked up, never read.
+#![allow(clippy::too_many_arguments, reason = "these are the C API's signatures")]
+
+mod commands;
+mod context;
+mod event;
+mod memory;
+mod platform;
+mod queue;
+mod transfer;
+mod world;
+
+pub use context::*;
+pub use event::*;
+pub use memory::*;
+pub use platform::*;
+pub use queue::*;
+pub use transfer::*;
+pub use world::{count_held, free_if_unused};

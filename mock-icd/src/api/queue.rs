@@ -1,0 +1,129 @@
+//! Command queues, and the commands that only order others.
+
+use clicd_abi::*;
+use clicd_mock_profile::Kind;
+
+use super::commands::{Request, Work};
+use super::context::Context;
+use super::world::{self, Body};
+use crate::machine::Device;
+use crate::raw::{self, bytes_of};
+use crate::{Result, ensure};
+
+pub(super) struct Queue {
+    pub context: cl_context,
+    pub device: &'static Device,
+    pub flags: cl_command_queue_properties,
+    properties: Vec<cl_queue_properties>,
+}
+
+impl Body for Queue {
+    type Handle = cl_command_queue;
+    const KIND: Kind = Kind::Queue;
+    const HANDLE: fn(*mut c_void) -> cl_command_queue = cl_command_queue;
+}
+
+fn create(context: cl_context, device: cl_device_id, flags: u64, properties: Vec<u64>) -> Result<cl_command_queue> {
+    world::with(|world| {
+        let device = world.get::<Context>(context)?.device(device)?;
+        ensure(flags < CL_QUEUE_ON_DEVICE_DEFAULT * 2, CL_INVALID_VALUE)?;
+        let supported = device.answers.number(CL_DEVICE_QUEUE_PROPERTIES).unwrap_or(CL_QUEUE_PROFILING_ENABLE);
+        ensure(flags & !supported == 0, CL_INVALID_QUEUE_PROPERTIES)?;
+        Ok(world.create(context, Queue { context, device, flags, properties }))
+    })
+}
+
+pub fn clCreateCommandQueue(context: cl_context, device: cl_device_id, flags: u64) -> Result<cl_command_queue> {
+    create(context, device, flags, Vec::new())
+}
+
+pub unsafe fn clCreateCommandQueueWithProperties(
+    context: cl_context,
+    device: cl_device_id,
+    properties: *const cl_queue_properties,
+) -> Result<cl_command_queue> {
+    // SAFETY: the caller's list.
+    let properties = unsafe { raw::properties(properties) };
+    let flags = match *properties {
+        [] | [_] => 0,
+        [name, flags, _] if name == CL_QUEUE_PROPERTIES.into() => flags,
+        _ => return Err(CL_INVALID_VALUE),
+    };
+    create(context, device, flags, properties.to_vec())
+}
+
+pub fn clRetainCommandQueue(queue: cl_command_queue) -> Result {
+    world::retain::<Queue>(queue)
+}
+
+pub fn clReleaseCommandQueue(queue: cl_command_queue) -> Result {
+    world::release::<Queue>(queue)
+}
+
+pub unsafe fn clGetCommandQueueInfo(
+    queue: cl_command_queue,
+    query: cl_uint,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> Result {
+    let answer = |_: &_, queue: &Queue, references| match query {
+        CL_QUEUE_CONTEXT => Ok(bytes_of(&[queue.context])),
+        CL_QUEUE_DEVICE => Ok(bytes_of(&[queue.device.handle()])),
+        CL_QUEUE_REFERENCE_COUNT => Ok(bytes_of(&[references])),
+        CL_QUEUE_PROPERTIES => Ok(bytes_of(&[queue.flags])),
+        CL_QUEUE_PROPERTIES_ARRAY => Ok(bytes_of(&queue.properties)),
+        CL_QUEUE_DEVICE_DEFAULT => Ok(bytes_of(&[cl_command_queue::NULL])),
+        CL_QUEUE_SIZE => Err(CL_INVALID_COMMAND_QUEUE),
+        _ => Err(CL_INVALID_VALUE),
+    };
+    // SAFETY: the caller's places.
+    unsafe { world::query(queue, (room, value, size), answer) }
+}
+
+pub fn clFlush(queue: cl_command_queue) -> Result {
+    world::with(|world| world.get::<Queue>(queue).map(drop))
+}
+
+pub fn clFinish(queue: cl_command_queue) -> Result {
+    clFlush(queue)?;
+    world::wait_until(|world| world.pending.iter().all(|command| command.queue != queue));
+    Ok(())
+}
+
+pub unsafe fn clEnqueueMarkerWithWaitList(
+    queue: cl_command_queue,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.submit(CL_COMMAND_MARKER, |_| Ok(Work::NONE))
+}
+
+pub unsafe fn clEnqueueBarrierWithWaitList(
+    queue: cl_command_queue,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.submit(CL_COMMAND_BARRIER, |_| Ok(Work::NONE))
+}
+
+pub unsafe fn clEnqueueMarker(queue: cl_command_queue, event: *mut cl_event) -> Result {
+    ensure(!event.is_null(), CL_INVALID_VALUE)?;
+    // SAFETY: the caller's place.
+    unsafe { clEnqueueMarkerWithWaitList(queue, 0, std::ptr::null(), event) }
+}
+
+pub fn clEnqueueBarrier(queue: cl_command_queue) -> Result {
+    // SAFETY: no pointers.
+    unsafe { clEnqueueBarrierWithWaitList(queue, 0, std::ptr::null(), std::ptr::null_mut()) }
+}
+
+pub unsafe fn clEnqueueWaitForEvents(queue: cl_command_queue, count: cl_uint, waits: *const cl_event) -> Result {
+    ensure(count > 0 && !waits.is_null(), CL_INVALID_VALUE)?;
+    // SAFETY: the caller's list.
+    unsafe { clEnqueueBarrierWithWaitList(queue, count, waits, std::ptr::null_mut()) }
+}

@@ -1,0 +1,168 @@
+//! The commands that move a buffer's bytes.
+
+use clicd_abi::*;
+
+use super::commands::{Request, Work};
+use super::memory::Buffer;
+use crate::{Result, ensure, raw};
+
+/// A copy between checked addresses, which `uses` or the program keep valid until it has run.
+pub(super) fn copy(
+    uses: &[cl_mem],
+    rows: impl IntoIterator<Item = (usize, usize)> + Send + 'static,
+    size: usize,
+) -> Work {
+    Work::new(uses, move || {
+        for (source, target) in rows {
+            // SAFETY: as above.
+            unsafe { (target as *mut u8).copy_from(source as *const u8, size) };
+        }
+    })
+}
+
+/// Repeats `pattern` over checked addresses, which `buffer` keeps valid.
+pub(super) unsafe fn repeat(pattern: &[u8], bytes: std::ops::Range<usize>) {
+    for start in bytes.clone().step_by(pattern.len().max(1)) {
+        // SAFETY: within `bytes`.
+        unsafe { (start as *mut u8).copy_from(pattern.as_ptr(), pattern.len().min(bytes.end - start)) };
+    }
+}
+
+pub unsafe fn clEnqueueReadBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: *mut c_void,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.blocking(blocking).submit(CL_COMMAND_READ_BUFFER, |world| {
+        let part = world.buffer_for(queue, buffer)?.allows_host(CL_MAP_READ)?.part(offset, size)?;
+        ensure(!host.is_null(), CL_INVALID_VALUE)?;
+        Ok(copy(&[buffer], [(part.start, host as usize)], size))
+    })
+}
+
+pub unsafe fn clEnqueueWriteBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    offset: usize,
+    size: usize,
+    host: *const c_void,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.blocking(blocking).submit(CL_COMMAND_WRITE_BUFFER, |world| {
+        let part = world.buffer_for(queue, buffer)?.allows_host(CL_MAP_WRITE)?.part(offset, size)?;
+        ensure(!host.is_null(), CL_INVALID_VALUE)?;
+        Ok(copy(&[buffer], [(host as usize, part.start)], size))
+    })
+}
+
+pub unsafe fn clEnqueueCopyBuffer(
+    queue: cl_command_queue,
+    source: cl_mem,
+    target: cl_mem,
+    source_offset: usize,
+    target_offset: usize,
+    size: usize,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.submit(CL_COMMAND_COPY_BUFFER, |world| {
+        let from = world.buffer_for(queue, source)?.part(source_offset, size)?;
+        let to = world.buffer_for(queue, target)?.part(target_offset, size)?;
+        ensure(from.start.abs_diff(to.start) >= size, CL_MEM_COPY_OVERLAP)?;
+        Ok(copy(&[source, target], [(from.start, to.start)], size))
+    })
+}
+
+pub unsafe fn clEnqueueFillBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    pattern: *const c_void,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.submit(CL_COMMAND_FILL_BUFFER, |world| {
+        let part = world.buffer_for(queue, buffer)?.part(offset, size)?;
+        let fits =
+            pattern_size.is_power_of_two() && pattern_size <= 128 && (offset | size).is_multiple_of(pattern_size);
+        ensure(fits, CL_INVALID_VALUE)?;
+        // SAFETY: the caller's pattern.
+        let pattern = unsafe { raw::list(pattern_size as cl_uint, pattern.cast::<u8>(), CL_INVALID_VALUE) }?.to_vec();
+        // SAFETY: the part was checked, and the command holds the buffer.
+        Ok(Work::new(&[buffer], move || unsafe { repeat(&pattern, part) }))
+    })
+}
+
+pub unsafe fn clEnqueueMapBuffer(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result<*mut c_void> {
+    let mut address = 0;
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.blocking(blocking).submit(CL_COMMAND_MAP_BUFFER, |world| {
+        address = world.buffer_for(queue, buffer)?.allows_host(flags)?.part(offset, size)?.start;
+        ensure(size > 0 && flags <= CL_MAP_WRITE_INVALIDATE_REGION, CL_INVALID_VALUE)?;
+        world.get_mut::<Buffer>(buffer)?.mappings.push(address);
+        Ok(Work::new(&[buffer], || ()))
+    })?;
+    Ok(address as _)
+}
+
+pub unsafe fn clEnqueueUnmapMemObject(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    mapped: *mut c_void,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's list and place.
+    unsafe { Request::new(queue, count, waits, event) }?.submit(CL_COMMAND_UNMAP_MEM_OBJECT, |world| {
+        let index = world.buffer_for(queue, buffer)?.mappings.iter().position(|address| *address == mapped as usize);
+        world.get_mut::<Buffer>(buffer)?.mappings.swap_remove(index.ok_or(CL_INVALID_VALUE)?);
+        Ok(Work::new(&[buffer], || ()))
+    })
+}
+
+pub unsafe fn clEnqueueMigrateMemObjects(
+    queue: cl_command_queue,
+    buffer_count: cl_uint,
+    buffers: *const cl_mem,
+    flags: cl_mem_migration_flags,
+    count: cl_uint,
+    waits: *const cl_event,
+    event: *mut cl_event,
+) -> Result {
+    // SAFETY: the caller's lists and place.
+    let (buffers, request) =
+        unsafe { (raw::list(buffer_count, buffers, CL_INVALID_VALUE)?, Request::new(queue, count, waits, event)?) };
+    request.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, |world| {
+        buffers.iter().try_for_each(|buffer| world.buffer_for(queue, *buffer).map(drop))?;
+        ensure(!buffers.is_empty() && flags < CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED * 2, CL_INVALID_VALUE)?;
+        Ok(Work::new(buffers, || ()))
+    })
+}

@@ -1,0 +1,20 @@
+//! An OpenCL driver that a TOML profile configures. It keeps objects and moves data, and runs no kernels.
+#![allow(non_snake_case, reason = "these are the C API's names")]
+
+mod api;
+mod arena;
+mod driver;
+mod entry;
+mod exports;
+mod faults;
+mod machine;
+mod os;
+mod raw;
+mod tables;
+
+/// A value, or an OpenCL error.
+type Result<T = ()> = std::result::Result<T, clicd_abi::cl_int>;
+
+fn ensure(condition: bool, otherwise: clicd_abi::cl_int) -> Result {
+    if condition { Ok(()) } else { Err(otherwise) }
+}

@@ -1,0 +1,83 @@
+//! Reading and writing through the program's pointers.
+
+use std::ffi::CStr;
+
+use clicd_abi::*;
+
+use crate::driver::quirks;
+use crate::{Result, ensure};
+
+/// # Safety
+/// `place` is null or writable.
+pub unsafe fn store<T>(place: *mut T, value: T) {
+    if !place.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { place.write_unaligned(value) };
+    }
+}
+
+/// Fills as much of an output array as fits, and stores how many items there are.
+///
+/// # Safety
+/// `places` is null or has `room` places; `count` is null or writable.
+pub unsafe fn store_list<T: Copy>(items: &[T], room: cl_uint, places: *mut T, count: *mut cl_uint) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !places.is_null() {
+            places.copy_from(items.as_ptr(), items.len().min(room as usize));
+        }
+        store(count, items.len() as cl_uint);
+    }
+}
+
+/// The rule for an output array and its count: ask for something, and give an array some room.
+pub fn check_list_request<T>(room: cl_uint, places: *mut T, count: *mut cl_uint) -> Result {
+    ensure(if places.is_null() { !count.is_null() } else { room > 0 }, CL_INVALID_VALUE)
+}
+
+/// # Safety
+/// `name` is null or terminated.
+pub unsafe fn text<'a>(name: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes())
+}
+
+/// An input array, which must be null exactly when it is empty.
+///
+/// # Safety
+/// `items` is null or has `count` items.
+pub unsafe fn list<'a, T>(count: cl_uint, items: *const T, otherwise: cl_int) -> Result<&'a [T]> {
+    ensure(items.is_null() == (count == 0), otherwise)?;
+    // SAFETY: the caller's promise.
+    Ok(if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(items, count as usize) } })
+}
+
+/// A list of names and values with its terminator; empty for null.
+///
+/// # Safety
+/// `list` is null or such a list.
+pub unsafe fn properties<'a, T: Copy + Default + PartialEq>(list: *const T) -> &'a [T] {
+    if list.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let names = (0..).step_by(2).take_while(|index| *list.add(*index) != T::default()).count();
+        std::slice::from_raw_parts(list, 2 * names + 1)
+    }
+}
+
+/// The bytes of numbers or handles, as a query gives them.
+pub fn bytes_of<T: Copy>(values: &[T]) -> Vec<u8> {
+    // SAFETY: only used for types without padding.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }.to_vec()
+}
+
+/// # Safety
+/// As for [`info::answer`].
+pub unsafe fn answer(bytes: &[u8], room: usize, value: *mut c_void, size: *mut usize) -> Result {
+    let bytes = if quirks().unchecked_sizes && !value.is_null() { &bytes[..bytes.len().min(room)] } else { bytes };
+    // SAFETY: the caller's promise.
+    let code = unsafe { info::answer(bytes, room, value, size) };
+    ensure(code == CL_SUCCESS, code)
+}
