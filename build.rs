@@ -1,0 +1,47 @@
+//! Gives the library its SONAME and symbol versions.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use clicd_abi::{Exported, FUNCTIONS, Version};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(symbol_versions)");
+    let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    if target("OS") == "linux" {
+        link_for_linux();
+        if target("ENV") == "gnu" {
+            // Loading libgcc_s would cost every process more time than all our own work.
+            println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+        }
+    }
+}
+
+fn link_for_linux() {
+    let script = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("versions.map");
+    fs::write(&script, version_script()).expect("cannot write the version script");
+    println!("cargo::rustc-cfg=symbol_versions");
+    let link = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
+    link("-Xlinker");
+    link(&format!("--version-script={}", script.display()));
+    link("-Wl,-soname,libOpenCL.so.1");
+    // Our tables must hold our own functions, even where another loader comes first in the process.
+    link("-Wl,-Bsymbolic-functions");
+}
+
+/// Defines the version nodes. rustc's own script claims the symbols first, so `.symver` in the source assigns them.
+fn version_script() -> String {
+    let mut nodes: BTreeMap<Version, String> = BTreeMap::new();
+    for function in FUNCTIONS.iter().filter(|function| function.exported != Exported::Nowhere) {
+        *nodes.entry(function.version).or_default() += &format!("    {};\n", function.name);
+    }
+    let mut script = String::new();
+    let mut parent = String::new();
+    for (version, names) in nodes {
+        script += &format!("OPENCL_{version} {{\n  global:\n{names}}} {parent};\n");
+        parent = format!("OPENCL_{version}");
+    }
+    script
+}

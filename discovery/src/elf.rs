@@ -1,0 +1,90 @@
+//! The little of ELF that must be checked before `dlopen`, which dies of SIGBUS on a file that is cut short.
+#![forbid(unsafe_code)]
+
+use crate::outcome::Skip;
+
+/// How much of a file [`check`] wants: enough for the program headers of any usual library.
+pub const HEAD_BYTES: usize = 2048;
+
+/// `e_machine`, whether the class is 64-bit, and Rust's name for the architecture.
+const ARCHITECTURES: [(u64, bool, &str); 9] = [
+    (3, false, "x86"),
+    (62, true, "x86_64"),
+    (40, false, "arm"),
+    (183, true, "aarch64"),
+    (20, false, "powerpc"),
+    (21, true, "powerpc64"),
+    (22, true, "s390x"),
+    (243, true, "riscv64"),
+    (258, true, "loongarch64"),
+];
+
+const PT_LOAD: u64 = 1;
+
+struct Head<'a> {
+    bytes: &'a [u8],
+    is_64_bit: bool,
+    is_big_endian: bool,
+}
+
+impl<'a> Head<'a> {
+    fn new(bytes: &'a [u8]) -> Option<Self> {
+        let [0x7f, b'E', b'L', b'F', class @ (1 | 2), data @ (1 | 2), ..] = *bytes else { return None };
+        Some(Self { bytes, is_64_bit: class == 2, is_big_endian: data == 2 })
+    }
+
+    fn number(&self, at: u64, width: usize) -> Option<u64> {
+        let field = self.bytes.get(usize::try_from(at).ok()?..)?.get(..width)?.iter();
+        let push = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+        Some(if self.is_big_endian { field.fold(0, push) } else { field.rev().fold(0, push) })
+    }
+
+    /// A field that is an address or offset, with its position in each class.
+    fn offset(&self, base: u64, at_32: u64, at_64: u64) -> Option<u64> {
+        if self.is_64_bit { self.number(base + at_64, 8) } else { self.number(base + at_32, 4) }
+    }
+
+    fn half(&self, at_32: u64, at_64: u64) -> Option<u64> {
+        self.number(if self.is_64_bit { at_64 } else { at_32 }, 2)
+    }
+
+    fn architecture(&self) -> Option<&'static str> {
+        let machine = self.number(18, 2)?;
+        let known = ARCHITECTURES.iter().find(|entry| (entry.0, entry.1) == (machine, self.is_64_bit));
+        Some(known.map_or("another architecture", |entry| entry.2))
+    }
+
+    fn size_needed(&self) -> Option<u64> {
+        let (segments_at, segment_size, segments) = (self.offset(0, 28, 32)?, self.half(42, 54)?, self.half(44, 56)?);
+        let (sections_at, section_size, sections) = (self.offset(0, 32, 40)?, self.half(46, 58)?, self.half(48, 60)?);
+        let mut needed = segments_at.saturating_add(segment_size * segments);
+        if sections > 0 {
+            needed = needed.max(sections_at.saturating_add(section_size * sections));
+        }
+        for at in (0..segments).map(|index| segments_at.saturating_add(index * segment_size)) {
+            let Some(kind) = self.number(at, 4) else { break };
+            if let (PT_LOAD, Some(start), Some(length)) = (kind, self.offset(at, 4, 8), self.offset(at, 16, 32)) {
+                needed = needed.max(start.saturating_add(length));
+            }
+        }
+        Some(needed)
+    }
+}
+
+/// The architecture of an ELF file, by Rust's name for it.
+pub fn architecture(head: &[u8]) -> Option<&'static str> {
+    Head::new(head)?.architecture()
+}
+
+/// Refuses a library that is for another architecture or shorter than its headers say.
+/// Anything else, ELF or not, is left to the dynamic linker.
+pub fn check(head: &[u8], size: u64) -> Result<(), Skip> {
+    let Some(head) = Head::new(head) else { return Ok(()) };
+    let ours = std::env::consts::ARCH;
+    let ours_is_known = ARCHITECTURES.iter().any(|entry| entry.2 == ours && entry.1 == (usize::BITS == 64));
+    match (head.architecture(), head.size_needed().unwrap_or(64)) {
+        (Some(found), _) if ours_is_known && found != ours => Err(Skip::WrongArchitecture(found)),
+        (_, needed) if needed > size => Err(Skip::Truncated { size, needed }),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,83 @@
+//! `.icd` and `.lay` files, read as people save them.
+#![forbid(unsafe_code)]
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use crate::os;
+use crate::outcome::Skip;
+
+pub const MAX_FILE_BYTES: usize = 64 << 10;
+
+/// The library that a registration file names.
+pub fn read(path: &Path, known_to_be_regular: bool) -> Result<OsString, Skip> {
+    parse(&contents(path, known_to_be_regular)?).map(os::string_from_bytes)
+}
+
+/// The bytes of a registration file. A folder listing often tells the file's type, which saves a system call.
+pub fn contents(path: &Path, known_to_be_regular: bool) -> Result<Vec<u8>, Skip> {
+    if !known_to_be_regular {
+        // Opening a pipe or a device may block, or do something.
+        match fs::metadata(path) {
+            Ok(metadata) if metadata.is_file() => {}
+            Ok(_) => return Err(Skip::NotARegularFile),
+            Err(error) => {
+                return Err(match fs::read_link(path) {
+                    Ok(target) => Skip::BrokenLink(target, error),
+                    Err(_) => Skip::Unreadable(error),
+                });
+            }
+        }
+    }
+    let mut bytes = Vec::with_capacity(256);
+    let file = os::open_for_reading(path).map_err(Skip::Unreadable)?;
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Skip::Unreadable)?;
+    if bytes.len() > MAX_FILE_BYTES { Err(Skip::FileTooLarge) } else { Ok(bytes) }
+}
+
+/// The first line that is neither blank nor a comment, without the spaces and quotes around it. Never empty.
+pub fn parse(contents: &[u8]) -> Result<Vec<u8>, Skip> {
+    let decoded = from_utf16(contents);
+    let text = decoded.as_ref().map_or(contents, String::as_bytes);
+    // A NUL ends the name for loaders written in C, and some installers write one.
+    let lines = text.split(|byte| matches!(byte, b'\n' | b'\r' | 0)).map(trim);
+    let name = lines.filter(|line| !line.starts_with(b"#")).map(unquote).find(|name| !name.is_empty());
+    match name {
+        None => Err(Skip::NamesNothing),
+        Some(name) if name.iter().any(|byte| byte.is_ascii_control() && *byte != b'\t') => Err(Skip::NotText),
+        Some(name) => Ok(name.to_vec()),
+    }
+}
+
+fn from_utf16(contents: &[u8]) -> Option<String> {
+    let unit: fn([u8; 2]) -> u16 = match contents {
+        [0xff, 0xfe, ..] | [1..0x80, 0, 1..0x80, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..0x80, 0, 1..0x80, ..] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let units = contents.as_chunks().0.iter().copied().map(unit);
+    Some(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
+}
+
+/// Removes white space, byte-order marks, no-break spaces and the end-of-file mark of DOS.
+fn trim(mut line: &[u8]) -> &[u8] {
+    loop {
+        let length = line.len();
+        line = line.trim_ascii();
+        for blank in ["\u{feff}", "\u{a0}", "\u{1a}"].map(str::as_bytes) {
+            line = line.strip_prefix(blank).unwrap_or(line);
+            line = line.strip_suffix(blank).unwrap_or(line);
+        }
+        if line.len() == length {
+            return line;
+        }
+    }
+}
+
+fn unquote(line: &[u8]) -> &[u8] {
+    let quotes = [("\"", "\""), ("'", "'"), ("\u{201c}", "\u{201d}"), ("\u{2018}", "\u{2019}")];
+    let inside = |(open, close): (&str, &str)| line.strip_prefix(open.as_bytes())?.strip_suffix(close.as_bytes());
+    quotes.into_iter().find_map(inside).map_or(line, trim)
+}

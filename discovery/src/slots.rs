@@ -1,0 +1,132 @@
+//! Deciding whether what a table's slot holds may be called.
+
+use clicd_abi::{SLOTS, refusal, slot_name, slots_of_version};
+
+use crate::driver::Driver;
+use crate::log::{Level, Log};
+use crate::os::{self, CodeMap, Library};
+use crate::say;
+use crate::text::Shown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotSet([u64; SLOTS.div_ceil(64)]);
+
+impl SlotSet {
+    pub const NONE: Self = Self([0; SLOTS.div_ceil(64)]);
+    pub const ALL: Self = Self([u64::MAX; SLOTS.div_ceil(64)]);
+
+    pub fn below(end: usize) -> Self {
+        let mut set = Self::NONE;
+        (0..end.min(SLOTS)).for_each(|slot| set.insert(slot));
+        set
+    }
+
+    #[inline]
+    pub fn contains(&self, slot: usize) -> bool {
+        self.0.get(slot / 64).is_some_and(|bits| bits >> (slot % 64) & 1 != 0)
+    }
+
+    pub fn insert(&mut self, slot: usize) {
+        self.0[slot / 64] |= 1 << (slot % 64);
+    }
+
+    pub fn intersection(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] & other.0[index]))
+    }
+}
+
+/// The code in the process, and which of it is ours.
+pub(crate) struct Surroundings {
+    code: CodeMap,
+    our_module: Option<usize>,
+}
+
+impl Surroundings {
+    pub fn new(code: CodeMap) -> Self {
+        let our_module = code.find(os::an_address_of_ours()).map(|found| found.module);
+        Self { code, our_module }
+    }
+
+    pub fn is_ours(&self, function: usize) -> bool {
+        self.code.find(function).is_some_and(|found| Some(found.module) == self.our_module)
+    }
+
+    /// What to call for a slot that holds `function`, or `None` if nothing may be called.
+    ///
+    /// `promised` says that the table's version has this slot. Past that point a table may have ended, and only
+    /// what is certainly a function is accepted. `owner` is the library that the table belongs to.
+    pub fn judge(&self, slot: usize, function: usize, promised: bool, owner: Option<&Library>) -> Option<usize> {
+        let is_code = match self.code.find(function) {
+            Some(found) => promised || found.is_certain,
+            None => function >= os::LOWEST_ADDRESS && os::is_generated_code(function),
+        };
+        if !is_code {
+            return None;
+        }
+        // A library that takes the address of its own `clFlush` gets the first one in the process, a loader's,
+        // and calling that would come straight back here.
+        let name = slot_name(slot);
+        let is_our_export = |f: usize| self.is_ours(f) && os::our_symbol(name) == Some(f);
+        if os::global_symbol(name) == Some(function) || is_our_export(function) {
+            owner?.symbol(name).filter(|own| !self.is_ours(*own))
+        } else {
+            Some(function)
+        }
+    }
+
+    /// As [`Self::judge`] for a promised slot, but quick where the function lies in `module`, the owner's own.
+    pub fn judge_at_start(&self, slot: usize, function: usize, owner: &Library, module: usize) -> Option<usize> {
+        match self.code.find(function) {
+            Some(found) if found.module == module => Some(function),
+            _ => self.judge(slot, function, true, Some(owner)),
+        }
+    }
+
+    pub fn module_of(&self, function: usize) -> usize {
+        self.code.find(function).map_or(0, |found| found.module)
+    }
+}
+
+/// Finds the plain slots of each of a driver's platforms, and mends the tables that we gave it.
+pub(crate) fn examine(driver: &mut Driver, surroundings: &Surroundings, log: &Log) {
+    let module = surroundings.module_of(driver.lookup as usize);
+    let judge = |slot: usize, function: usize| surroundings.judge_at_start(slot, function, &driver.library, module);
+    for platform in &mut driver.platforms {
+        if let Some(table) = platform.managed_table {
+            for (slot, unsupported) in refusal::UNSUPPORTED.addresses().iter().copied().enumerate() {
+                // SAFETY: this is start-up, and `judge` gives the same function or the driver's own of that name.
+                unsafe {
+                    if table.get(slot) != unsupported {
+                        table.set(slot, judge(slot, table.get(slot)).unwrap_or(unsupported));
+                    }
+                }
+            }
+            platform.plain_slots = SlotSet::ALL;
+            continue;
+        }
+        let promised = os::read_words(platform.table, slots_of_version(platform.version));
+        for (slot, function) in promised.into_iter().enumerate() {
+            if function == 0 || judge(slot, function) == Some(function) {
+                platform.plain_slots.insert(slot);
+            } else {
+                let (name, slot) = (Shown(&platform.name), Shown(slot_name(slot).to_bytes()));
+                say!(log, Level::Debug, "\"{name}\": the slot {slot} holds no function of the driver's");
+            }
+        }
+    }
+}
+
+/// Reads and judges a slot of a table that is in use, and gives what it holds and what to call for that.
+/// `None` if the slot cannot be read. This takes locks and makes system calls, so keep the answer.
+pub fn judge_live(
+    table: usize,
+    slot: usize,
+    promised: bool,
+    owner: Option<&Library>,
+) -> Option<(usize, Option<usize>)> {
+    let function = os::read_word(table.wrapping_add(slot * size_of::<usize>()))?;
+    let holder = if owner.is_none() { Library::containing(table) } else { None };
+    let target = Surroundings::new(CodeMap::snapshot()).judge(slot, function, promised, owner.or(holder.as_ref()));
+    holder.into_iter().for_each(Library::release_duplicate);
+    Some((function, target))
+}
