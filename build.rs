@@ -1,4 +1,9 @@
-//! Gives the library its SONAME and symbol versions.
+//! Gives the library its SONAME and symbol versions, or on Windows its version resource.
+
+#[path = "build/lld.rs"]
+mod lld;
+#[path = "build/windows.rs"]
+mod windows;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,6 +21,11 @@ fn main() {
             // Loading libgcc_s would cost every process more time than all our own work.
             println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
         }
+    } else if target("OS") == "windows" {
+        windows::add_version_resource();
+        if target("ARCH") == "x86" && target("ENV") == "gnu" && target("ABI") != "llvm" {
+            windows::decorate_import_library();
+        }
     }
 }
 
@@ -24,6 +34,7 @@ fn link_for_linux() {
     fs::write(&script, version_script()).expect("cannot write the version script");
     println!("cargo::rustc-cfg=symbol_versions");
     let link = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
+    lld::arguments().iter().for_each(|argument| link(argument));
     link("-Xlinker");
     link(&format!("--version-script={}", script.display()));
     link("-Wl,-soname,libOpenCL.so.1");

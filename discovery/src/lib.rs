@@ -12,6 +12,7 @@ pub mod log;
 pub mod order;
 pub mod os;
 pub mod outcome;
+pub mod pe;
 pub mod platform;
 pub mod registration;
 pub mod report;

@@ -28,6 +28,9 @@ pub enum Skip {
     Disabled,
     /// Turned off where it is registered, with the system's own words for how.
     SwitchedOff(String),
+    /// A value in the Windows registry, and what is wrong with it.
+    BadValue(String),
+    AwaitsRestart,
     LibraryNotARegularFile,
     Truncated {
         size: u64,
@@ -59,7 +62,8 @@ impl Skip {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Unreadable(_) | Self::BrokenLink(..) | Self::NotARegularFile => "registration-unreadable",
-            Self::FileTooLarge | Self::NotText => "registration-invalid",
+            Self::FileTooLarge | Self::NotText | Self::BadValue(_) => "registration-invalid",
+            Self::AwaitsRestart => "restart-needed",
             Self::NamesNothing => "registration-empty",
             Self::NotSelected => "not-selected",
             Self::Disabled | Self::SwitchedOff(_) => "disabled",
@@ -97,6 +101,8 @@ impl fmt::Display for Skip {
             Self::NotSelected => write!(out, "not selected by {CLICD_DRIVERS_SELECT}"),
             Self::Disabled => write!(out, "disabled by {CLICD_DRIVERS_DISABLE}"),
             Self::SwitchedOff(how) => write!(out, "disabled: {}", shown(how)),
+            Self::BadValue(why) => write!(out, "the registry value cannot be used: {}", shown(why)),
+            Self::AwaitsRestart => out.write_str("its device is waiting for Windows to restart"),
             Self::LibraryNotARegularFile => out.write_str("the library is not a regular file"),
             Self::Truncated { size, needed } => {
                 write!(out, "the library is truncated: it has {size} bytes, and its headers need {needed}")

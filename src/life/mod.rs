@@ -4,6 +4,8 @@ mod once;
 mod teardown;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicPtr;
@@ -15,6 +17,8 @@ use clicd_discovery::{Drivers, Layers, Level, Log, Search, Settings, os, report,
 pub use self::once::Once;
 #[cfg(unix)]
 use self::unix::watch_for_exit;
+#[cfg(windows)]
+use self::windows::watch_for_exit;
 use crate::exports::ROUTED;
 use crate::loader::Loader;
 use crate::{gates, route};

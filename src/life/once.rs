@@ -39,7 +39,7 @@ impl Once {
         if self.process.swap(this_process, Relaxed) == this_process {
             // Polling needs no lock, which a forked child could inherit held.
             return shielded(&mut || {
-                while !self.done.load(Acquire) {
+                while !self.done.load(Acquire) && !os::is_exiting() {
                     std::thread::sleep(Duration::from_micros(500));
                 }
             });

@@ -45,6 +45,7 @@ pub fn at_exit() {
 ///
 /// # Safety
 /// The library is about to be unmapped, so no call is in progress and none follows.
+#[cfg_attr(target_vendor = "apple", expect(dead_code, reason = "there, unloading is taken for exit"))]
 pub unsafe fn at_unload() {
     shielded(&mut || {
         let Some(loader) = begin() else { return };

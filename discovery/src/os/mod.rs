@@ -4,6 +4,10 @@
 mod unix;
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
 
 /// No system maps anything below this, so a smaller handle or function is a mistake.
 pub const LOWEST_ADDRESS: usize = 4096;

@@ -1,5 +1,7 @@
 //! Linux and other Unix systems.
 
+#[cfg_attr(target_vendor = "apple", path = "code_map_apple.rs")]
+mod code_map;
 mod files;
 mod library;
 mod memory;
@@ -8,10 +10,11 @@ mod process;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
+pub use code_map::CodeMap;
 pub use files::{append, inspect_library_file, open_for_reading, write_stderr};
 pub use library::{Library, global_symbol, module_base, module_path, pin_ourselves};
-pub use memory::{CodeMap, is_generated_code, is_readable};
-pub use process::{NoCancellation, is_privileged, thread_id};
+pub use memory::{is_generated_code, is_readable};
+pub use process::{NoCancellation, is_exiting, is_privileged, thread_id};
 
 use crate::search::Search;
 

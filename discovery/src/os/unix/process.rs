@@ -19,6 +19,11 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// Whether exit has ended the other threads. On Unix they run to the last.
+pub fn is_exiting() -> bool {
+    false
+}
+
 /// While this lives, the thread cannot be cancelled. Cancellation unwinds, which frames with destructors do not survive.
 pub struct NoCancellation(c_int);
 
