@@ -10,6 +10,7 @@ mod faults;
 mod machine;
 mod os;
 mod raw;
+mod source;
 mod tables;
 
 /// A value, or an OpenCL error.

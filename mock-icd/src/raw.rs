@@ -81,3 +81,7 @@ pub unsafe fn answer(bytes: &[u8], room: usize, value: *mut c_void, size: *mut u
     let code = unsafe { info::answer(bytes, room, value, size) };
     ensure(code == CL_SUCCESS, code)
 }
+
+pub fn terminated(text: &str) -> Vec<u8> {
+    [text.as_bytes(), b"\0"].concat()
+}

@@ -6,16 +6,24 @@
 mod commands;
 mod context;
 mod event;
+mod kernel;
 mod memory;
 mod platform;
+mod program;
 mod queue;
+mod rectangles;
+mod sampler;
 mod transfer;
 mod world;
 
 pub use context::*;
 pub use event::*;
+pub use kernel::*;
 pub use memory::*;
 pub use platform::*;
+pub use program::*;
 pub use queue::*;
+pub use rectangles::*;
+pub use sampler::*;
 pub use transfer::*;
 pub use world::{count_held, free_if_unused};

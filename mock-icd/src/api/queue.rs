@@ -23,12 +23,16 @@ impl Body for Queue {
     const HANDLE: fn(*mut c_void) -> cl_command_queue = cl_command_queue;
 }
 
+fn check_flags(device: &Device, flags: cl_command_queue_properties) -> Result {
+    ensure(flags < CL_QUEUE_ON_DEVICE_DEFAULT * 2, CL_INVALID_VALUE)?;
+    let supported = device.answers.number(CL_DEVICE_QUEUE_PROPERTIES).unwrap_or(CL_QUEUE_PROFILING_ENABLE);
+    ensure(flags & !supported == 0, CL_INVALID_QUEUE_PROPERTIES)
+}
+
 fn create(context: cl_context, device: cl_device_id, flags: u64, properties: Vec<u64>) -> Result<cl_command_queue> {
     world::with(|world| {
         let device = world.get::<Context>(context)?.device(device)?;
-        ensure(flags < CL_QUEUE_ON_DEVICE_DEFAULT * 2, CL_INVALID_VALUE)?;
-        let supported = device.answers.number(CL_DEVICE_QUEUE_PROPERTIES).unwrap_or(CL_QUEUE_PROFILING_ENABLE);
-        ensure(flags & !supported == 0, CL_INVALID_QUEUE_PROPERTIES)?;
+        check_flags(device, flags)?;
         Ok(world.create(context, Queue { context, device, flags, properties }))
     })
 }
@@ -79,6 +83,17 @@ pub unsafe fn clGetCommandQueueInfo(
     };
     // SAFETY: the caller's places.
     unsafe { world::query(queue, (room, value, size), answer) }
+}
+
+pub unsafe fn clSetCommandQueueProperty(queue: cl_command_queue, flags: u64, enable: cl_bool, old: *mut u64) -> Result {
+    world::with(|world| {
+        let queue = world.get_mut::<Queue>(queue)?;
+        check_flags(queue.device, flags)?;
+        // SAFETY: the caller's place.
+        unsafe { raw::store(old, queue.flags) };
+        queue.flags = if enable == CL_FALSE { queue.flags & !flags } else { queue.flags | flags };
+        Ok(())
+    })
 }
 
 pub fn clFlush(queue: cl_command_queue) -> Result {

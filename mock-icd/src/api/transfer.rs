@@ -20,7 +20,7 @@ pub(super) fn copy(
     })
 }
 
-/// Repeats `pattern` over checked addresses, which `buffer` keeps valid.
+/// Repeats `pattern` over `bytes`, which must be a live buffer's.
 pub(super) unsafe fn repeat(pattern: &[u8], bytes: std::ops::Range<usize>) {
     for start in bytes.clone().step_by(pattern.len().max(1)) {
         // SAFETY: within `bytes`.

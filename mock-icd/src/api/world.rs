@@ -160,6 +160,10 @@ impl World {
         object.filter(|object| object.body.is::<B>() && object.references > 0).ok_or(B::Handle::INVALID)
     }
 
+    pub fn bodies<B: Body>(&self) -> impl Iterator<Item = &B> {
+        self.objects.values().filter_map(|object| object.body.downcast_ref())
+    }
+
     pub fn hold(&mut self, id: Id) {
         self.objects.entry(id).and_modify(|object| object.holds += 1);
     }

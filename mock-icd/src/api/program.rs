@@ -1,0 +1,293 @@
+//! Programs. A build reads the kernels' signatures and compiles nothing.
+
+use std::ffi::CStr;
+
+use clicd_abi::*;
+use clicd_mock_profile::Kind;
+
+use super::context::Context;
+use super::kernel::Kernel;
+use super::world::{self, Body, World};
+use crate::machine::Device;
+use crate::raw::{self, bytes_of};
+use crate::source::Outline;
+use crate::{Result, ensure};
+
+/// A binary is this, then the source.
+const BINARY_MARK: &[u8] = b"clicd mock binary 1\n";
+
+pub(super) struct Program {
+    pub context: cl_context,
+    pub devices: Vec<&'static Device>,
+    source: String,
+    pub outline: Outline,
+    options: String,
+    status: cl_build_status,
+    binary_type: cl_program_binary_type,
+}
+
+impl Body for Program {
+    type Handle = cl_program;
+    const KIND: Kind = Kind::Program;
+    const HANDLE: fn(*mut c_void) -> cl_program = cl_program;
+}
+
+impl Program {
+    pub fn executable(&self) -> Result<&Self> {
+        let is_built = self.status == CL_BUILD_SUCCESS && self.binary_type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+        ensure(is_built, CL_INVALID_PROGRAM_EXECUTABLE).and(Ok(self))
+    }
+
+    pub fn device(&self, handle: cl_device_id) -> Result<&'static Device> {
+        self.devices.iter().copied().find(|device| device.handle() == handle).ok_or(CL_INVALID_DEVICE)
+    }
+
+    fn binary(&self) -> Vec<u8> {
+        if self.binary_type == CL_PROGRAM_BINARY_TYPE_NONE {
+            Vec::new()
+        } else {
+            [BINARY_MARK, self.source.as_bytes()].concat()
+        }
+    }
+}
+
+/// With no devices named, for all of the context's.
+fn create(
+    world: &mut World,
+    context: cl_context,
+    named: &[cl_device_id],
+    source: String,
+    binary_type: cl_uint,
+) -> Result<cl_program> {
+    let owner = world.get::<Context>(context)?;
+    let devices = match named {
+        [] => owner.devices.clone(),
+        _ => named.iter().map(|device| owner.device(*device)).collect::<Result<_>>()?,
+    };
+    let (outline, options, status) = (Outline::of(&source), String::new(), CL_BUILD_NONE);
+    Ok(world.create(context, Program { context, devices, source, outline, options, status, binary_type }))
+}
+
+pub unsafe fn clCreateProgramWithSource(
+    context: cl_context,
+    count: cl_uint,
+    strings: *mut *const c_char,
+    lengths: *const usize,
+) -> Result<cl_program> {
+    let mut source = Vec::new();
+    // SAFETY: the caller's strings, each terminated or of the stated length.
+    unsafe {
+        let strings = raw::list(count, strings, CL_INVALID_VALUE)?;
+        ensure(count > 0 && strings.iter().all(|string| !string.is_null()), CL_INVALID_VALUE)?;
+        for (index, string) in strings.iter().enumerate() {
+            source.extend_from_slice(match if lengths.is_null() { 0 } else { *lengths.add(index) } {
+                0 => CStr::from_ptr(*string).to_bytes(),
+                length => std::slice::from_raw_parts(string.cast(), length),
+            });
+        }
+    }
+    let source = String::from_utf8_lossy(&source).into_owned();
+    world::with(|world| create(world, context, &[], source, CL_PROGRAM_BINARY_TYPE_NONE))
+}
+
+pub unsafe fn clCreateProgramWithBinary(
+    context: cl_context,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    lengths: *const usize,
+    binaries: *mut *const u8,
+    statuses: *mut cl_int,
+) -> Result<cl_program> {
+    // SAFETY: the caller's lists, each of `count` items.
+    let (devices, sources) = unsafe {
+        let (lengths, binaries) =
+            (raw::list(count, lengths, CL_INVALID_VALUE)?, raw::list(count, binaries, CL_INVALID_VALUE)?);
+        let source = |(length, binary): (&usize, &*const u8)| {
+            ensure(*length > 0 && !binary.is_null(), CL_INVALID_VALUE)?;
+            std::slice::from_raw_parts(*binary, *length).strip_prefix(BINARY_MARK).ok_or(CL_INVALID_BINARY)
+        };
+        let sources: Vec<_> = lengths.iter().zip(binaries).map(source).collect();
+        let codes: Vec<_> = sources.iter().map(|source| source.err().unwrap_or(CL_SUCCESS)).collect();
+        raw::store_list(&codes, count, statuses, std::ptr::null_mut());
+        (raw::list(count, devices, CL_INVALID_VALUE)?, sources.into_iter().collect::<Result<Vec<_>>>()?)
+    };
+    let source = String::from_utf8_lossy(sources.first().ok_or(CL_INVALID_VALUE)?).into_owned();
+    world::with(|world| create(world, context, devices, source, CL_PROGRAM_BINARY_TYPE_EXECUTABLE))
+}
+
+/// The arguments that building, compiling and linking share.
+struct Build<'a> {
+    devices: &'a [cl_device_id],
+    options: String,
+    notify: ProgramNotify,
+    user_data: usize,
+}
+
+impl Build<'_> {
+    unsafe fn new(
+        count: cl_uint,
+        devices: *const cl_device_id,
+        options: *const c_char,
+        notify: ProgramNotify,
+        user_data: *mut c_void,
+    ) -> Result<Self> {
+        ensure(notify.is_some() || user_data.is_null(), CL_INVALID_VALUE)?;
+        // SAFETY: the caller's list and string.
+        let (devices, options) = unsafe { (raw::list(count, devices, CL_INVALID_VALUE)?, raw::text(options)) };
+        let options = String::from_utf8_lossy(options.unwrap_or_default()).into_owned();
+        Ok(Self { devices, options, notify, user_data: user_data as usize })
+    }
+
+    fn run(self, world: &mut World, handle: cl_program, product: cl_program_binary_type, failure: cl_int) -> Result {
+        let has_kernels = world.bodies::<Kernel>().any(|kernel| kernel.program == handle);
+        let program = world.get_mut::<Program>(handle)?;
+        self.devices.iter().try_for_each(|device| program.device(*device).map(drop))?;
+        ensure(!has_kernels, CL_INVALID_OPERATION)?;
+        let can_compile = |device: &&Device| device.answers.number(CL_DEVICE_COMPILER_AVAILABLE) != Some(0);
+        let needs_compiler = program.binary_type == CL_PROGRAM_BINARY_TYPE_NONE;
+        ensure(!needs_compiler || program.devices.iter().any(can_compile), CL_COMPILER_NOT_AVAILABLE)?;
+        let succeeded = program.outline.error.is_none();
+        (program.status, program.binary_type) =
+            if succeeded { (CL_BUILD_SUCCESS, product) } else { (CL_BUILD_ERROR, CL_PROGRAM_BINARY_TYPE_NONE) };
+        program.options = self.options;
+        if let Some(notify) = self.notify {
+            // SAFETY: the program's function, with the program's data.
+            world.due.push(Box::new(move || unsafe { notify(handle, self.user_data as _) }));
+        }
+        ensure(succeeded, failure)
+    }
+}
+
+pub unsafe fn clBuildProgram(
+    program: cl_program,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    notify: ProgramNotify,
+    user_data: *mut c_void,
+) -> Result {
+    // SAFETY: the caller's list and string.
+    let build = unsafe { Build::new(count, devices, options, notify, user_data) }?;
+    world::with(|world| build.run(world, program, CL_PROGRAM_BINARY_TYPE_EXECUTABLE, CL_BUILD_PROGRAM_FAILURE))
+}
+
+pub unsafe fn clCompileProgram(
+    program: cl_program,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    _: cl_uint,
+    _: *const cl_program,
+    _: *mut *const c_char,
+    notify: ProgramNotify,
+    user_data: *mut c_void,
+) -> Result {
+    // SAFETY: the caller's list and string.
+    let build = unsafe { Build::new(count, devices, options, notify, user_data) }?;
+    world::with(|world| build.run(world, program, CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, CL_COMPILE_PROGRAM_FAILURE))
+}
+
+pub unsafe fn clLinkProgram(
+    context: cl_context,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    input_count: cl_uint,
+    inputs: *const cl_program,
+    notify: ProgramNotify,
+    user_data: *mut c_void,
+) -> Result<cl_program> {
+    // SAFETY: the caller's lists and string.
+    let (build, inputs) = unsafe {
+        (Build::new(count, devices, options, notify, user_data)?, raw::list(input_count, inputs, CL_INVALID_VALUE)?)
+    };
+    ensure(!inputs.is_empty(), CL_INVALID_VALUE)?;
+    let is_library = build.options.contains("-create-library");
+    let product = if is_library { CL_PROGRAM_BINARY_TYPE_LIBRARY } else { CL_PROGRAM_BINARY_TYPE_EXECUTABLE };
+    world::with(|world| {
+        let mut source = String::new();
+        for input in inputs {
+            let input = world.get::<Program>(*input)?;
+            ensure(input.binary_type != CL_PROGRAM_BINARY_TYPE_NONE, CL_INVALID_OPERATION)?;
+            source = source + &input.source + "\n";
+        }
+        let program = create(world, context, build.devices, source, product)?;
+        build.run(world, program, product, CL_LINK_PROGRAM_FAILURE).and(Ok(program))
+    })
+}
+
+pub fn clRetainProgram(program: cl_program) -> Result {
+    world::retain::<Program>(program)
+}
+
+pub fn clReleaseProgram(program: cl_program) -> Result {
+    world::release::<Program>(program)
+}
+
+pub unsafe fn clGetProgramInfo(
+    program: cl_program,
+    query: cl_uint,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> Result {
+    let answer = |_: &_, program: &Program, references| {
+        let (count, kernels) = (program.devices.len(), program.executable().map(|it| &it.outline.kernels));
+        match query {
+            CL_PROGRAM_REFERENCE_COUNT => Ok(bytes_of(&[references])),
+            CL_PROGRAM_CONTEXT => Ok(bytes_of(&[program.context])),
+            CL_PROGRAM_NUM_DEVICES => Ok(bytes_of(&[count as cl_uint])),
+            CL_PROGRAM_DEVICES => Ok(program.devices.iter().flat_map(|device| bytes_of(&[device.handle()])).collect()),
+            CL_PROGRAM_SOURCE => Ok(raw::terminated(&program.source)),
+            CL_PROGRAM_IL => Ok(Vec::new()),
+            CL_PROGRAM_BINARY_SIZES => Ok(bytes_of(&[program.binary().len()]).repeat(count)),
+            CL_PROGRAM_BINARIES if value.is_null() || room < count * size_of::<usize>() => {
+                Ok(bytes_of(&[0_usize]).repeat(count))
+            }
+            CL_PROGRAM_BINARIES => {
+                let binary = program.binary();
+                // SAFETY: for this query the value is an input: a place for each device's binary, or null.
+                unsafe {
+                    let places = std::slice::from_raw_parts(value.cast::<*mut u8>(), count);
+                    places
+                        .iter()
+                        .filter(|place| !place.is_null())
+                        .for_each(|place| place.copy_from(binary.as_ptr(), binary.len()));
+                    Ok(bytes_of(places))
+                }
+            }
+            CL_PROGRAM_NUM_KERNELS => Ok(bytes_of(&[kernels?.len()])),
+            CL_PROGRAM_KERNEL_NAMES => {
+                Ok(raw::terminated(&kernels?.iter().map(|kernel| &*kernel.name).collect::<Vec<_>>().join(";")))
+            }
+            CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => Ok(bytes_of(&[CL_FALSE])),
+            _ => Err(CL_INVALID_VALUE),
+        }
+    };
+    // SAFETY: the caller's places.
+    unsafe { world::query(program, (room, value, size), answer) }
+}
+
+pub unsafe fn clGetProgramBuildInfo(
+    program: cl_program,
+    device: cl_device_id,
+    query: cl_uint,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> Result {
+    let answer = |_: &_, program: &Program, _| {
+        program.device(device)?;
+        let log = program.outline.error.as_deref().filter(|_| program.status == CL_BUILD_ERROR);
+        match query {
+            CL_PROGRAM_BUILD_STATUS => Ok(bytes_of(&[program.status])),
+            CL_PROGRAM_BUILD_OPTIONS => Ok(raw::terminated(&program.options)),
+            CL_PROGRAM_BUILD_LOG => Ok(raw::terminated(log.unwrap_or_default())),
+            CL_PROGRAM_BINARY_TYPE => Ok(bytes_of(&[program.binary_type])),
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => Ok(bytes_of(&[0_usize])),
+            _ => Err(CL_INVALID_VALUE),
+        }
+    };
+    // SAFETY: the caller's places.
+    unsafe { world::query(program, (room, value, size), answer) }
+}
