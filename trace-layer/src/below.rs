@@ -1,0 +1,79 @@
+//! The next layer or the loader: its functions, and the questions that the tracer itself asks of it.
+
+use std::mem::{ManuallyDrop, transmute_copy};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use clicd_abi::*;
+
+/// The longest build log that is fetched.
+const MAX_LOG_BYTES: usize = 16 << 20;
+const MAX_DEVICES: usize = 64;
+
+pub const MAX_NAME_BYTES: usize = 256;
+
+static BELOW: [AtomicUsize; SLOTS] = [const { AtomicUsize::new(0) }; SLOTS];
+
+/// Slots that `functions` lacks refuse their calls.
+pub fn set(functions: &[usize]) {
+    for (slot, refusal) in refusal::UNSUPPORTED.addresses().iter().enumerate() {
+        BELOW[slot].store(*functions.get(slot).filter(|function| **function != 0).unwrap_or(refusal), Relaxed);
+    }
+}
+
+/// # Safety
+/// `F` is the slot's signature, and [`set`] has run.
+#[inline(always)]
+pub unsafe fn function<F>(slot: usize) -> F {
+    // SAFETY: the caller's promise.
+    unsafe { transmute_copy(&BELOW[slot].load(Relaxed)) }
+}
+
+macro_rules! call {
+    ($name:ident $arguments:tt) => {
+        function::<signature::$name>(slot::$name) $arguments
+    };
+}
+
+/// Terminated, and empty if it is longer than the limit.
+///
+/// # Safety
+/// The kernel is alive.
+pub unsafe fn kernel_name(kernel: cl_kernel) -> [u8; MAX_NAME_BYTES] {
+    let mut name = [0; MAX_NAME_BYTES];
+    // SAFETY: the buffer has the stated room.
+    unsafe {
+        call!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.len() - 1, name.as_mut_ptr().cast(), null_mut()))
+    };
+    name
+}
+
+/// Hands `show` each device's build log.
+///
+/// # Safety
+/// The program is alive.
+pub unsafe fn build_logs(program: cl_program, show: &dyn Fn(cl_device_id, &[u8])) {
+    let mut devices = [cl_device_id::NULL; MAX_DEVICES];
+    // SAFETY: each buffer has the room that is stated for it.
+    unsafe {
+        call!(clGetProgramInfo(
+            program,
+            CL_PROGRAM_DEVICES,
+            size_of_val(&devices),
+            devices.as_mut_ptr().cast(),
+            null_mut()
+        ));
+        for &device in devices.iter().take_while(|device| **device != cl_device_id::NULL) {
+            let ask =
+                |room, log, size| call!(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, room, log, size));
+            let mut size = 0;
+            if ask(0, null_mut(), &raw mut size) == CL_SUCCESS && size <= MAX_LOG_BYTES {
+                let mut log = ManuallyDrop::new(vec![0_u8; size + 1]);
+                if ask(size, log.as_mut_ptr().cast(), null_mut()) == CL_SUCCESS {
+                    show(device, &log);
+                }
+                ManuallyDrop::drop(&mut log);
+            }
+        }
+    }
+}
