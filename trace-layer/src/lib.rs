@@ -48,8 +48,6 @@ unsafe extern "system-unwind" fn clGetLayerInfo(
     unsafe { info::answer(answer, room, value, size) }
 }
 
-/// There is no `clDeinitLayer`, on purpose: programs release objects until the process ends, and one that opens the
-/// loader twice should get one summary.
 #[unsafe(no_mangle)]
 unsafe extern "system-unwind" fn clInitLayer(
     count: cl_uint,
@@ -57,6 +55,27 @@ unsafe extern "system-unwind" fn clInitLayer(
     count_ret: *mut cl_uint,
     table_ret: *mut *const Table,
 ) -> cl_int {
+    // SAFETY: the same contract.
+    unsafe { start(count, target, count_ret, table_ret) }
+}
+
+/// There is no `clDeinitLayer`, on purpose: programs release objects until the process ends, and one that opens the
+/// loader twice should get one summary.
+#[unsafe(no_mangle)]
+unsafe extern "system-unwind" fn clInitLayerWithProperties(
+    count: cl_uint,
+    target: *const Table,
+    count_ret: *mut cl_uint,
+    table_ret: *mut *const Table,
+    _: *const cl_layer_properties,
+) -> cl_int {
+    // SAFETY: the same contract.
+    unsafe { start(count, target, count_ret, table_ret) }
+}
+
+/// Private, because a call to the export could bind to another layer's.
+#[inline(never)]
+unsafe fn start(count: cl_uint, target: *const Table, count_ret: *mut cl_uint, table_ret: *mut *const Table) -> cl_int {
     if target.is_null() || count_ret.is_null() || table_ret.is_null() {
         return CL_INVALID_VALUE;
     }
