@@ -10,6 +10,9 @@ macro_rules! constants {
         pub mod names {
             use super::*;
             $(pub const $group: &[($type, &str)] = &[$(($name, stringify!($name)),)*];)*
+
+            /// Every constant of every group.
+            pub const ALL: &[(i128, &str)] = &[$($(($name as i128, stringify!($name)),)*)*];
         }
     };
 }

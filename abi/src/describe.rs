@@ -23,6 +23,8 @@ pub struct Parameter {
     pub name: &'static str,
     /// The type as declared, such as `cl_mem_flags` or `*const cl_event`.
     pub type_name: &'static str,
+    /// The width, where it is not that of a pointer.
+    pub fixed_bits: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +76,11 @@ macro_rules! generate {
             version: Version::declared($version),
             exported: field!($exported),
             route: field!($route),
-            parameters: &[$(Parameter { name: stringify!($arg), type_name: stringify!($type) }),*],
+            parameters: &[$(Parameter {
+                name: stringify!($arg),
+                type_name: stringify!($type),
+                fixed_bits: <$type as Word>::FIXED_BITS,
+            }),*],
             result: stringify!($result),
             has_error_parameter: !concat!($(stringify!($error))?).is_empty(),
         },)*];

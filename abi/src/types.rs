@@ -82,6 +82,9 @@ pub trait Returned: Copy {
 
 /// An argument or result seen as a plain number, for code that treats all functions alike.
 pub trait Word: Copy {
+    /// The width, where it is not that of a pointer.
+    const FIXED_BITS: Option<u32> = None;
+
     /// Signed numbers are sign-extended.
     fn word(self) -> u64;
 }
@@ -155,8 +158,10 @@ impl Returned for () {
 }
 
 macro_rules! words {
-    ($(<$($generic:ident),*> $type:ty, |$value:ident| $word:expr;)*) => {$(
+    ($(<$($generic:ident),*> $type:ty, $($bits:literal,)? |$value:ident| $word:expr;)*) => {$(
         impl<$($generic),*> Word for $type {
+            $(const FIXED_BITS: Option<u32> = Some($bits);)?
+
             #[inline(always)]
             fn word(self) -> u64 {
                 let $value = self;
@@ -168,9 +173,9 @@ macro_rules! words {
 
 words! {
     <> (), |_nothing| 0;
-    <> i32, |number| number as u64;
-    <> u32, |number| number.into();
-    <> u64, |number| number;
+    <> i32, 32, |number| number as u64;
+    <> u32, 32, |number| number.into();
+    <> u64, 64, |number| number;
     <> usize, |number| number as u64;
     <T> *const T, |pointer| pointer as usize as u64;
     <T> *mut T, |pointer| pointer as usize as u64;

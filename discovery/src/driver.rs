@@ -20,6 +20,7 @@ use crate::search::{Candidate, Place, Search};
 use crate::settings::Settings;
 use crate::slots::Surroundings;
 use crate::text::{Shown, shown};
+use crate::vendors::Vendor;
 use crate::{say, slots};
 
 pub const MAX_PLATFORMS_PER_DRIVER: cl_uint = 1024;
@@ -141,7 +142,7 @@ impl Loading<'_> {
             exported: &exported,
         };
 
-        let handles = contact.list_platforms()?;
+        let handles = contact.list_platforms(Vendor::of(&candidate.library))?;
         let mut platforms = Vec::new();
         for handle in &handles {
             let is_new = !self.platforms.contains_key(&handle.0.addr());
@@ -155,7 +156,7 @@ impl Loading<'_> {
         }
         remarks.dedup_by(|a, b| a.to_string() == b.to_string());
         if platforms.is_empty() {
-            return Err(remarks.pop().unwrap_or(Skip::NoPlatforms));
+            return Err(remarks.pop().unwrap_or(Skip::NoPlatforms(CL_SUCCESS)));
         }
         let unloadable = platforms.len() == handles.len() && platforms.iter().all(|platform| platform.unloadable);
         Ok(Driver { library, rank: candidate.rank, lookup, platforms, unloadable })
@@ -201,7 +202,7 @@ impl Contact<'_> {
         function.ok_or(Skip::Lacks(name.to_str().unwrap_or_default()))
     }
 
-    fn list_platforms(&self) -> Result<Vec<cl_platform_id>, Skip> {
+    fn list_platforms(&self, vendor: Option<&Vendor>) -> Result<Vec<cl_platform_id>, Skip> {
         const NAME: &str = "clIcdGetPlatformIDsKHR";
         // SAFETY: the ICD interface gives the function this signature.
         let list =
@@ -213,7 +214,8 @@ impl Contact<'_> {
             // SAFETY: the array has the room that we state.
             match unsafe { list(count, array, &mut count) } {
                 CL_SUCCESS if count > 0 => Ok(count),
-                CL_SUCCESS | CL_PLATFORM_NOT_FOUND_KHR => Err(Skip::NoPlatforms),
+                code @ (CL_SUCCESS | CL_PLATFORM_NOT_FOUND_KHR | CL_DEVICE_NOT_FOUND) => Err(Skip::NoPlatforms(code)),
+                code if vendor.is_some_and(|it| it.code_without_hardware == Some(code)) => Err(Skip::NoPlatforms(code)),
                 code => Err(Skip::CallFailed(NAME, code)),
             }
         };

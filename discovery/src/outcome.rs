@@ -47,7 +47,8 @@ pub enum Skip {
     Lacks(&'static str),
     CallFailed(&'static str, cl_int),
     QueryFailed(&'static str, QueryError),
-    NoPlatforms,
+    /// With the code that the driver said it by.
+    NoPlatforms(cl_int),
     TooManyPlatforms(cl_uint),
     NotAPlatform,
     NoTable,
@@ -75,7 +76,7 @@ impl Skip {
             Self::IsALoader => "is-a-loader",
             Self::Lacks(_) => "entry-point-missing",
             Self::CallFailed(..) | Self::QueryFailed(..) => "call-failed",
-            Self::NoPlatforms => "no-platforms",
+            Self::NoPlatforms(_) => "no-platforms",
             Self::TooManyPlatforms(_) => "too-many-platforms",
             Self::NotAPlatform | Self::NoTable | Self::NoIcdExtension | Self::HalfIcd2Tag => "platform-invalid",
             Self::LayerApiVersion(_) => "layer-version",
@@ -85,7 +86,7 @@ impl Skip {
     /// Whether a healthy machine can give this: a choice of the user's, or a driver for absent hardware.
     pub fn is_harmless(&self) -> bool {
         use Skip::*;
-        matches!(self, NotSelected | Disabled | SwitchedOff(_) | Duplicate(_) | DuplicatePlatform | NoPlatforms)
+        matches!(self, NotSelected | Disabled | SwitchedOff(_) | Duplicate(_) | DuplicatePlatform | NoPlatforms(_))
     }
 }
 
@@ -120,7 +121,7 @@ impl fmt::Display for Skip {
             Self::Lacks(function) => write!(out, "it has no {function}"),
             Self::CallFailed(function, code) => write!(out, "{function} gave {}", ErrorCode(*code)),
             Self::QueryFailed(name, error) => write!(out, "the query {name} gave {error}"),
-            Self::NoPlatforms => out.write_str("it offers no platforms (CL_PLATFORM_NOT_FOUND_KHR)"),
+            Self::NoPlatforms(code) => write!(out, "it offers no platforms, and gave {}", ErrorCode(*code)),
             Self::TooManyPlatforms(count) => {
                 write!(out, "it claims {count} platforms (the limit is {MAX_PLATFORMS_PER_DRIVER})")
             }

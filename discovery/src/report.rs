@@ -73,6 +73,8 @@ impl Report<'_> {
             let places: Vec<_> = self.drivers.places.iter().chain(&self.layers.places).collect();
             array(out, "places", places.len(), &|out, index| {
                 let place = places[index];
+                let kind = if index < self.drivers.places.len() { "driver" } else { "layer" };
+                write!(out, r#""kind":"{kind}","default":{},"#, place.is_default)?;
                 write!(out, r#""name":{},"problem":{}"#, path(&place.name), or_null(place.found.as_ref().err()))
             })?;
             array(out, "drivers", self.drivers.outcomes.len(), &|out, index| {

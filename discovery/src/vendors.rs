@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use clicd_abi::{CL_OUT_OF_HOST_MEMORY, cl_int};
+
 #[derive(Debug)]
 pub struct Vendor {
     pub name: &'static str,
@@ -16,6 +18,8 @@ pub struct Vendor {
     pub pci_vendors: &'static [u16],
     /// The device nodes that it opens. A trailing `*` stands for a number.
     pub device_nodes: &'static [&'static str],
+    /// The misleading error by which it says that it found no hardware.
+    pub code_without_hardware: Option<cl_int>,
     /// A variable that the driver needs before it shows devices.
     pub switch: Option<Switch>,
     /// Its package, by the `ID` of the distribution in `os-release`.
@@ -49,6 +53,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["libnvidia-opencl.so.1"],
         pci_vendors: &[PCI_NVIDIA],
         device_nodes: &["/dev/nvidiactl", "/dev/nvidia*", "/dev/nvidia-uvm"],
+        code_without_hardware: None,
         switch: None,
         packages: &[
             ("debian", "nvidia-opencl-icd"),
@@ -64,6 +69,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["/opt/rocm/lib/libamdocl64.so", "libamdocl64.so"],
         pci_vendors: &[PCI_AMD],
         device_nodes: &["/dev/kfd", RENDER_NODES],
+        code_without_hardware: None,
         switch: None,
         packages: &[("fedora", "rocm-opencl"), ("arch", "rocm-opencl-runtime")],
     },
@@ -80,6 +86,7 @@ const LINUX: &[Vendor] = &[
         ],
         pci_vendors: &[PCI_INTEL],
         device_nodes: &[RENDER_NODES],
+        code_without_hardware: Some(CL_OUT_OF_HOST_MEMORY),
         switch: None,
         packages: &[
             ("debian", "intel-opencl-icd"),
@@ -96,6 +103,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["libintelocl.so"],
         pci_vendors: &[],
         device_nodes: &[],
+        code_without_hardware: None,
         switch: None,
         packages: &[],
     },
@@ -106,6 +114,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["libRusticlOpenCL.so.1"],
         pci_vendors: &[PCI_AMD, PCI_INTEL],
         device_nodes: &[RENDER_NODES],
+        code_without_hardware: None,
         switch: Some(Switch {
             variable: "RUSTICL_ENABLE",
             for_gpu: &[(PCI_AMD, "radeonsi"), (PCI_INTEL, "iris")],
@@ -126,6 +135,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["libMesaOpenCL.so.1"],
         pci_vendors: &[PCI_AMD],
         device_nodes: &[RENDER_NODES],
+        code_without_hardware: None,
         switch: Some(Switch { variable: "LP_CL", for_gpu: &[], for_cpu: "1" }),
         packages: &[("debian", "mesa-opencl-icd"), ("ubuntu", "mesa-opencl-icd")],
     },
@@ -136,6 +146,7 @@ const LINUX: &[Vendor] = &[
         libraries: &["libpocl.so.2"],
         pci_vendors: &[],
         device_nodes: &[],
+        code_without_hardware: None,
         switch: None,
         packages: &[
             ("debian", "pocl-opencl-icd"),

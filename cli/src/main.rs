@@ -1,0 +1,47 @@
+//! The `clicd` command. It links no OpenCL function: it opens the loader as any program would.
+
+#[allow(dead_code)]
+mod child;
+mod compute;
+mod list;
+mod opencl;
+mod run;
+mod selftest;
+mod system;
+mod terminal;
+mod unpack;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Lists, tests and diagnoses OpenCL drivers, and runs programs on the clicd loader
+#[derive(Parser)]
+#[command(name = "clicd", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::Args),
+    Selftest(selftest::Args),
+    Run(run::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::List(args) => list::run(&args),
+        Command::Selftest(args) => selftest::run(&args),
+        Command::Run(args) => run::run(&args),
+    };
+    result.unwrap_or_else(|error| {
+        let reader_left = error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);
+        if !reader_left {
+            terminal::tell(format_args!("{error:#}"));
+        }
+        ExitCode::FAILURE
+    })
+}

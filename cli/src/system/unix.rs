@@ -1,0 +1,144 @@
+//! Unix.
+
+use std::ffi::{CString, OsString};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, io};
+
+use anyhow::{Result, ensure};
+
+use crate::terminal;
+
+pub const LOADER_SONAME: &str = "libOpenCL.so.1";
+
+pub fn user_id() -> u32 {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::geteuid() }
+}
+
+/// Gives the real standard output, and points descriptor 1 at stderr.
+pub fn take_stdout() -> io::Result<File> {
+    // SAFETY: the new descriptor is ours alone. It is high, out of the way of drivers that misuse low ones.
+    unsafe {
+        let copy = [200, 3].into_iter().map(|lowest| libc::fcntl(1, libc::F_DUPFD_CLOEXEC, lowest)).find(|fd| *fd >= 0);
+        match copy {
+            Some(copy) if libc::dup2(2, 1) >= 0 => Ok(File::from_raw_fd(copy)),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Where unpacked libraries may go, the best place first.
+pub fn cache_folders() -> Vec<PathBuf> {
+    let from = |name: &str, below: &str| env::var_os(name).map(|base| Path::new(&base).join(below));
+    let shared = [env::temp_dir(), "/var/tmp".into()].map(|base| Some(base.join(format!("clicd-{}", user_id()))));
+    let own = [from("XDG_CACHE_HOME", "clicd"), from("HOME", ".cache/clicd"), from("XDG_RUNTIME_DIR", "clicd")];
+    own.into_iter().chain(shared).flatten().filter(|folder| folder.is_absolute()).collect()
+}
+
+/// Makes a folder that libraries can be loaded from and that no other user can change, or checks the one there.
+pub fn make_private_folder(folder: &Path) -> Result<()> {
+    let name = folder.as_os_str().as_bytes();
+    ensure!(!name.iter().any(|byte| b" :;$".contains(byte)), "LD_PRELOAD cannot name a path with one of ` :;$`");
+    let existing = folder.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default();
+    // In a user namespace, the system's folders have another owner than 0.
+    let system_owner = Path::new("/").metadata()?.uid();
+    // Checked before anything is made: under sudo, HOME may still be another user's.
+    for above in existing.ancestors() {
+        let metadata = above.metadata()?;
+        let is_open = metadata.mode() & 0o002 != 0 && metadata.mode() & 0o1000 == 0;
+        let is_foreign = ![0, system_owner, user_id()].contains(&metadata.uid());
+        ensure!(!is_open && !is_foreign, "another user can change {}", above.display());
+    }
+    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    let metadata = folder.symlink_metadata()?;
+    ensure!(metadata.is_dir() && metadata.uid() == user_id(), "it is not a folder of this user's");
+    ensure!(metadata.mode() & 0o022 == 0, "other users can write to it");
+    ensure!(!forbids_execution(&CString::new(name)?), "its file system is mounted noexec");
+    Ok(())
+}
+
+fn forbids_execution(folder: &CString) -> bool {
+    const ST_NOEXEC: libc::c_ulong = 8;
+    // SAFETY: the name is terminated, and all zeros is a valid `statvfs`.
+    unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        cfg!(target_os = "linux") && libc::statvfs(folder.as_ptr(), &mut status) == 0 && status.f_flag & ST_NOEXEC != 0
+    }
+}
+
+pub fn let_everyone_read(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o644))
+}
+
+/// Gives the unpacked loader the other name that programs ask for.
+pub fn add_loader_names(loader: &Path) -> Result<()> {
+    let (link, target) = (loader.with_file_name(LOADER_SONAME), Path::new(loader.file_name().unwrap_or_default()));
+    if !fs::read_link(&link).is_ok_and(|found| found == target) {
+        link_atomically(target, &link)?;
+    }
+    Ok(())
+}
+
+/// Makes a symbolic link, replacing whatever has that name.
+pub fn link_atomically(target: &Path, link: &Path) -> io::Result<()> {
+    let make = |path: &Path| std::os::unix::fs::symlink(target, path);
+    Ok(tempfile::Builder::new().prefix(".clicd-").make_in(link.parent().unwrap_or(link), make)?.persist(link)?)
+}
+
+/// Makes a program get this loader, however it asks for one.
+pub fn use_loader(command: &mut Command, loader: &Path) -> Result<()> {
+    // The search path serves programs that link it or open it by name.
+    let mut search_path = OsString::from(loader.parent().unwrap_or(loader));
+    if let Some(existing) = env::var_os("LD_LIBRARY_PATH").filter(|value| !value.is_empty()) {
+        search_path.extend([":".into(), existing]);
+    }
+    // Preloading serves those with a run path or a renamed copy. Ours goes after what is preloaded already, since
+    // interceptors and sanitizers must come first, but before any other loader.
+    let existing = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let items = existing.as_bytes().split(|byte| b": ".contains(byte)).filter(|item| !item.is_empty());
+    let mut preload: Vec<&Path> = items.map(|item| Path::new(std::ffi::OsStr::from_bytes(item))).collect();
+    let is_a_loader = |item: &&Path| item.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libOpenCL"));
+    preload.insert(preload.iter().position(is_a_loader).unwrap_or(preload.len()), loader);
+    command.env("LD_LIBRARY_PATH", search_path).env("LD_PRELOAD", env::join_paths(preload)?);
+    Ok(())
+}
+
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust ignores SIGPIPE before `main`, so what we inherited must be noted earlier still.
+#[used]
+#[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: with no new action this only reads the current one.
+        let is_ignored = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        };
+        SIGPIPE_WAS_IGNORED.store(is_ignored, Ordering::Relaxed);
+    }
+    note
+};
+
+/// Becomes the program, so that its signals and exit status are its own. Returns a shell's status if it cannot run.
+pub fn become_program(command: &mut Command) -> ExitCode {
+    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: the closure makes one call, which is safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                Ok(())
+            })
+        };
+    }
+    let error = command.exec();
+    terminal::tell(format_args!("cannot run {}: {error}", command.get_program().display()));
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
+}

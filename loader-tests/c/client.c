@@ -1,0 +1,163 @@
+/* A program linked to the loader. Each argument is a command, with a value after `=`; most print one line. */
+#include "opencl.h"
+
+#include <clicd.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
+
+enum { MAX_PLATFORMS = 2048 };
+static handle platforms[MAX_PLATFORMS];
+/* The name that `use` gave; without one, commands go to the first platform. */
+static const char *chosen;
+
+static uint32_t list_platforms(void) {
+  uint32_t count = 0;
+  return clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) ? 0 : count;
+}
+
+static const char *name_of(handle platform) {
+  static char name[256];
+  memset(name, 0, sizeof name);
+  int code = clGetPlatformInfo(platform, PLATFORM_NAME, sizeof name - 1, name, NULL);
+  if (code) snprintf(name, sizeof name, "%d", code);
+  return name;
+}
+
+static handle platform(void) {
+  for (uint32_t i = 0, count = list_platforms(); i < count; i++)
+    if (!chosen || !strcmp(name_of(platforms[i]), chosen)) return platforms[i];
+  return NULL;
+}
+
+static handle object(void) { return device_of(platform()); }
+
+/* An export, or else the loader's entry for an extension. */
+static void *function(const char *name) {
+#ifdef _WIN32
+  void *exported = (void *)GetProcAddress(GetModuleHandleA("OpenCL.dll"), name);
+#else
+  void *exported = dlsym(RTLD_DEFAULT, name);
+#endif
+  return exported ? exported : clGetExtensionFunctionAddress(name);
+}
+
+static void print_created(handle created, int code) { printf("%d\n", created ? (int)(intptr_t)created : code); }
+
+/* Calls every function that is routed by its first argument, or only the one named. Every other argument is
+ * different, and fills its type's whole width. Prints `name arguments = result error` for each. */
+static void sweep(handle first_object, handle first_platform, const char *only) {
+  unsigned long long sent[16];
+  long long result;
+  int error;
+#define HANDLE(is_platform) (sent[0] = (uintptr_t)(is_platform ? first_platform : first_object))
+#define ERROR(index) (sent[index] = (uintptr_t)&error)
+#define ARG(type, slot, index) (sent[index] = (type)((uint64_t)index << 40 | index << 16 | slot))
+#define CODE(types, f, arguments) result = ((int(API *) types)f)arguments
+#define POINTER(types, f, arguments) result = (intptr_t)((void *(API *)types)f)arguments
+#define VOID(types, f, arguments) ((void(API *) types)f) arguments, result = 0
+#define CALL(kind, name, arity, types, arguments)                                                                      \
+  if ((only ? !strcmp(only, #name) : !strstr("clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo", #name)) &&            \
+      function(#name)) {                                                                                               \
+    error = 1;                                                                                                         \
+    kind(types, function(#name), arguments);                                                                           \
+    printf(#name);                                                                                                     \
+    for (int i = 0; i < arity; i++) printf(" %llu", sent[i]);                                                          \
+    printf(" = %lld %d\n", result, error);                                                                             \
+  }
+#include "sweep.h"
+}
+
+static void print_list(void) {
+  uint32_t count = 7;
+  int code = clGetPlatformIDs(0, NULL, &count);
+  if (code) printf("%d/%u", code, count);
+  for (uint32_t i = 0, listed = list_platforms(); i < listed; i++) printf("%s%s", i ? " " : "", name_of(platforms[i]));
+  puts("");
+}
+
+static void print_report(uint32_t format) {
+  clGetLoaderReportCLICD_fn report = (clGetLoaderReportCLICD_fn)clGetExtensionFunctionAddress(CLICD_REPORT_FUNCTION);
+  size_t size = 0;
+  int code = report(format, 0, NULL, &size);
+  char *text = calloc(size + 1, 1);
+  if (code || report(format, size - 1, text, NULL) != -30 || (code = report(format, size, text, NULL))) printf("%d", code);
+  puts(text);
+  free(text);
+}
+
+/* `default`, `own` for the chosen platform, `empty` for a list without one, or a number for that handle. */
+static const intptr_t *properties(const char *which) {
+  static intptr_t list[] = {0x1085, 0, CONTEXT_PLATFORM, 0, 0};
+  if (!strcmp(which, "default")) return NULL;
+  if (!strcmp(which, "empty")) return list + 4;
+  list[3] = strcmp(which, "own") ? atol(which) : (intptr_t)platform();
+  return list;
+}
+
+static int mark(void *f) { return f ? ((int(API *)(void))f)() : 0; }
+
+static void run(const char *command, const char *value) {
+#define IS(name) (!strcmp(command, name))
+  static uintptr_t stray[4];
+  handle two[2] = {NULL, NULL}, created;
+  uint32_t count = 0;
+  int code = 1;
+  if (IS("use")) chosen = value;
+  else if (IS("list")) print_list();
+  else if (IS("count")) code = clGetPlatformIDs(0, NULL, &count), printf("%d/%u\n", code, count);
+  else if (IS("bad-lists")) printf("%d %d\n", clGetPlatformIDs(0, two, NULL), clGetPlatformIDs(1, NULL, NULL));
+  else if (IS("short-list")) clGetPlatformIDs(1, two, &count), printf("%s %u %d\n", name_of(two[0]), count, !!two[1]);
+  else if (IS("name")) puts(name_of((handle)(intptr_t)atol(value)));
+  else if (IS("stray-name")) puts(name_of(stray));
+  else if (IS("alias-name")) puts(name_of(object()));
+  else if (IS("flush")) printf("%d\n", clFlush(object()));
+  else if (IS("finish")) printf("%d\n", clFinish(object()));
+  else if (IS("sweep")) sweep(object(), platform(), NULL);
+  else if (IS("sweep-handle")) sweep((handle)(intptr_t)atol(value), stray, NULL);
+  else if (IS("call")) sweep(object(), platform(), value);
+  else if (IS("queue")) created = clCreateCommandQueueWithProperties(object(), NULL, NULL, &code), print_created(created, code);
+  else if (IS("wait")) {
+    two[0] = object();
+    printf("%d %d ", clWaitForEvents(1, two), clWaitForEvents(0, two));
+    printf("%d %d\n", clWaitForEvents(1, NULL), clWaitForEvents(1, two + 1));
+  } else if (IS("context") || IS("context-without-devices") || IS("context-of-null-device")) {
+    two[0] = IS("context-of-null-device") ? NULL : object();
+    created = clCreateContext(properties(value), !IS("context-without-devices"), two, NULL, NULL, &code);
+    print_created(created, code);
+  } else if (IS("any-context") || IS("cpu-context") || IS("gpu-context")) {
+    uint64_t type = IS("cpu-context") ? TYPE_CPU : IS("gpu-context") ? TYPE_GPU : TYPE_ALL;
+    created = clCreateContextFromType(properties(value), type, NULL, NULL, &code);
+    print_created(created, code);
+  } else if (IS("gl-info")) {
+    typedef int(API * gl_info_fn)(const intptr_t *, uint32_t, size_t, void *, size_t *);
+    printf("%d\n", ((gl_info_fn)function("clGetGLContextInfoKHR"))(properties(value), 0, 0, NULL, NULL));
+  } else if (IS("unload-compiler")) printf("%d\n", clUnloadCompiler());
+  else if (IS("mark")) printf("%d\n", mark(clGetExtensionFunctionAddress(value)));
+  else if (IS("platform-mark")) printf("%d\n", mark(clGetExtensionFunctionAddressForPlatform(platform(), value)));
+  else if (IS("has")) {
+    int for_platform = !!clGetExtensionFunctionAddressForPlatform(platform(), *value ? value : NULL);
+    printf("%d %d\n", !!clGetExtensionFunctionAddress(*value ? value : NULL), for_platform);
+  } else if (IS("patch")) {
+    unsigned slot = 0, source = 0;
+    sscanf(value, "%u,%u", &slot, &source);
+    ((void(API *)(uint32_t, uint32_t))clGetExtensionFunctionAddressForPlatform(platform(), "clMockPatchSlot"))(slot, source);
+  } else if (IS("loader")) {
+    char text[100] = "";
+    code = ((query_fn)function("clGetICDLoaderInfoOCLICD"))(atoi(value), sizeof text, text, NULL);
+    code ? printf("%d\n", code) : puts(text);
+  } else if (IS("report")) print_report(atoi(value));
+  else if (IS("getenv")) puts(getenv(value) ? getenv(value) : "unset");
+  else fprintf(stderr, "unknown command %s\n", command), exit(98);
+}
+
+int main(int argc, char **argv) {
+  for (int i = 1; i < argc; i++) {
+    char *value = strchr(argv[i], '=');
+    if (value) *value++ = 0;
+    run(argv[i], value ? value : "");
+    fflush(stdout);
+  }
+  prove_loader();
+  return 0;
+}

@@ -1,0 +1,140 @@
+/* A driver for what the mock cannot vary at run time: its symbols, its linking, and code that unwinds.
+ * Its clFlush gives 46, and its clCreateCommandQueueWithProperties 123. */
+#define IMPLEMENTS_OPENCL
+#include "opencl.h"
+
+#ifndef _WIN32
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+#ifndef VERSION
+#define VERSION "3.0"
+#endif
+#ifndef EXTENSIONS
+#define EXTENSIONS "cl_khr_icd"
+#endif
+
+#ifdef INTERPOSED
+EXPORT int API clGetPlatformInfo(handle, uint32_t, size_t, void *, size_t *);
+#endif
+
+static void *table[SLOTS];
+static struct { void **table; } platform = {table}, device = {table};
+
+static int API info(handle object, uint32_t query, size_t room, void *value, size_t *size_ret) {
+  uint32_t yes = 1;
+  if (query == PLATFORM_UNLOADABLE) return answer(&yes, sizeof yes, room, value, size_ret);
+  const char *text = query == PLATFORM_VERSION ? "OpenCL " VERSION " C" : query == PLATFORM_EXTENSIONS ? EXTENSIONS : NAME;
+  return answer(text, strlen(text) + 1, room, value, size_ret);
+}
+
+static int one_of(handle object, handle *all, uint32_t *count) {
+  if (all) *all = object;
+  if (count) *count = 1;
+  return 0;
+}
+
+static int API list(uint32_t room, handle *all, uint32_t *count) {
+#ifdef ON_LIST
+  ON_LIST;
+#endif
+  return one_of(&platform, all, count);
+}
+
+static int API devices(handle object, uint64_t type, uint32_t room, handle *all, uint32_t *count) {
+  return one_of(&device, all, count);
+}
+
+static int API flush(handle queue) { return SLOT_FLUSH; }
+static handle API make_queue(handle context, handle object, const uint64_t *list, int *code) { return (handle)123; }
+
+/* The context's `notify` and the event's callback run at once, so that a test can unwind out of them. */
+static handle API context_from_type(const intptr_t *list, uint64_t type, void (*notify)(void), void *data, int *code) {
+  if (notify) notify();
+  return &device;
+}
+
+static int API set_callback(handle event, int status, void (*callback)(void), void *data) {
+  callback();
+  return 0;
+}
+
+#ifdef WHOLE_API /* as Intel's CPU runtime */
+EXPORT int API clGetPlatformIDs(uint32_t room, handle *all, uint32_t *count) { return list(room, all, count); }
+#endif
+#if defined LIST_AS_SYMBOL || defined INTERPOSED
+EXPORT int API clIcdGetPlatformIDsKHR(uint32_t room, handle *all, uint32_t *count) { return list(room, all, count); }
+#endif
+#if defined INFO_AS_SYMBOL || defined INTERPOSED
+EXPORT int API clGetPlatformInfo(handle object, uint32_t query, size_t room, void *value, size_t *size_ret) {
+  return info(object, query, room, value, size_ret);
+}
+#endif
+#ifdef INTERPOSED /* as Oclgrind: the table holds exported names, which the dynamic linker takes from the loader */
+EXPORT int API clFlush(handle queue) { return flush(queue); }
+EXPORT handle API clCreateCommandQueueWithProperties(handle context, handle object, const uint64_t *list, int *code) {
+  return make_queue(context, object, list, code);
+}
+#endif
+#ifdef UNDEFINED_SYMBOL
+void nobody_defines_this(void);
+EXPORT void nobody_calls_this(void) { nobody_defines_this(); }
+#endif
+#ifdef LOADER_TEXT
+EXPORT const char variable_name[] = "OCL_ICD_VENDORS";
+#endif
+
+#ifndef NO_LOOKUP
+EXPORT
+#endif
+void *API
+#ifdef NO_LOOKUP
+some_other_name
+#else
+clGetExtensionFunctionAddress
+#endif
+    (const char *name) {
+#ifdef ON_LOOKUP
+  ON_LOOKUP;
+#endif
+#ifdef INTERPOSED
+  if (!strcmp(name, "clGetPlatformInfo")) return (void *)clGetPlatformInfo;
+#elif defined INFO_BY_LOOKUP
+  if (!strcmp(name, "clGetPlatformInfo")) return (void *)info;
+#endif
+#ifndef LIST_AS_SYMBOL
+  if (!strcmp(name, "clIcdGetPlatformIDsKHR")) return (void *)list;
+#endif
+  return NULL;
+}
+
+#ifdef GENERATED_CODE /* a trampoline in anonymous memory, on x86_64 */
+static void *trampoline(void *target) {
+  unsigned char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, "\x48\xb8........\xff\xe0", 12);
+  memcpy(code + 2, &target, sizeof target);
+  mprotect(code, 4096, PROT_READ | PROT_EXEC);
+  return code;
+}
+#endif
+
+__attribute__((constructor)) static void fill_table(void) {
+  table[1] = (void *)info;
+  table[2] = (void *)devices;
+  table[5] = (void *)context_from_type;
+  table[SLOT_EVENT_CALLBACK] = (void *)set_callback;
+  table[SLOT_FLUSH] = (void *)flush;
+  table[SLOT_QUEUE_WITH_PROPERTIES] = (void *)make_queue;
+#ifdef INTERPOSED
+  table[1] = (void *)clGetPlatformInfo;
+  table[SLOT_FLUSH] = (void *)clFlush;
+  table[SLOT_QUEUE_WITH_PROPERTIES] = (void *)clCreateCommandQueueWithProperties;
+#endif
+#ifdef ON_LOAD
+  ON_LOAD;
+#endif
+}
+
+#ifdef ON_UNLOAD
+__attribute__((destructor)) static void unload(void) { ON_UNLOAD; }
+#endif

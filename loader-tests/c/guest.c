@@ -1,0 +1,142 @@
+/* Awkward hosts: threads, forks, unwinding, exit handlers. The one argument picks the case. */
+#include "opencl.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int clSetEventCallback(handle, int, void (*)(void), void *);
+
+static handle first_platform(void) {
+  handle platform = NULL;
+  clGetPlatformIDs(1, &platform, NULL);
+  return platform;
+}
+
+static void *flush(void *unused) { return (void *)(intptr_t)clFlush(device_of(first_platform())); }
+
+static void *flush_often(void *unused) {
+  handle object = device_of(first_platform());
+  int result = clFlush(object), code;
+  for (int i = 0; i < 200; i++)
+    if (clFlush(object) != result || !clCreateCommandQueueWithProperties(object, NULL, NULL, &code)) return NULL;
+  return (void *)(intptr_t)result;
+}
+
+static pthread_t start(void *(*work)(void *), size_t stack) {
+  pthread_t thread;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack) pthread_attr_setstacksize(&attributes, stack);
+  if (pthread_create(&thread, &attributes, work, NULL)) abort();
+  return thread;
+}
+
+static intptr_t result_of(pthread_t thread) {
+  void *result;
+  pthread_join(thread, &result);
+  return (intptr_t)result;
+}
+
+/* pthread_exit unwinds the stack as an exception does, and the clean-up shows that it came through. */
+static void leave(void) { pthread_exit((void *)7); }
+static void note_unwinding(int *unused) { printf("unwound "); }
+
+static void *leave_from_event(void *unused) {
+  int guard __attribute__((cleanup(note_unwinding))) = 0;
+  return (void *)(intptr_t)clSetEventCallback(device_of(first_platform()), guard, leave, NULL);
+}
+
+static void *leave_from_context(void *unused) {
+  int guard __attribute__((cleanup(note_unwinding))) = 0;
+  return clCreateContextFromType(NULL, TYPE_ALL, (void *)leave, NULL, &guard);
+}
+
+static void *start_with_cancellation_pending(void *unused) {
+  pthread_cancel(pthread_self());
+  first_platform();
+  pthread_testcancel();
+  return NULL;
+}
+
+static int flush_in_child(void) {
+  int status;
+  if (!fork()) _exit((intptr_t)flush(NULL) % 256);
+  wait(&status);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+static int entries_of(const char *path) {
+  int count = 0;
+  DIR *folder = opendir(path);
+  while (readdir(folder)) count++;
+  closedir(folder);
+  return count;
+}
+
+/* A number that changes with the process's threads, descriptors, signal handling and environment. */
+static uintptr_t traces(void) {
+  uintptr_t sum = entries_of("/proc/self/task") * 1000 + entries_of("/proc/self/fd");
+  sigset_t mask;
+  struct sigaction action;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  for (int signal = 1; signal < 32; signal++)
+    if (!sigaction(signal, NULL, &action)) sum = sum * 31 + (uintptr_t)action.sa_handler + sigismember(&mask, signal);
+  for (char **variable = environ; *variable; variable++)
+    for (char *c = *variable; *c; c++) sum = sum * 31 + *c;
+  return sum;
+}
+
+static handle late_object;
+static void flush_late(void) { printf("%d\n", clFlush(late_object)); }
+
+static intptr_t early_result;
+__attribute__((constructor)) static void before_main(void) {
+  if (getenv("EARLY")) early_result = (intptr_t)flush(NULL);
+}
+
+int main(int argc, char **argv) {
+#define IS(name) (!strcmp(argv[1], name))
+  intptr_t result = 0;
+  if (IS("early")) result = early_result;
+  if (IS("small-stack")) result = result_of(start(flush, sysconf(_SC_THREAD_STACK_MIN) + (16 << 10)));
+  if (IS("leave-event")) result = result_of(start(leave_from_event, 0));
+  if (IS("leave-context")) result = result_of(start(leave_from_context, 0));
+  if (IS("cancel-start")) result = result_of(start(start_with_cancellation_pending, 0)) == (intptr_t)PTHREAD_CANCELED;
+  if (IS("cancel-start")) result *= (intptr_t)flush(NULL);
+  if (IS("fork")) flush(NULL), result = flush_in_child();
+  if (IS("fork-during-start")) {
+    /* The driver makes the file when it is first asked for platforms, and then waits for the fork. */
+    pthread_t starter = start(flush, 0);
+    while (access("starting", F_OK)) usleep(1000);
+    result = flush_in_child();
+    unlink("starting");
+    result_of(starter);
+  }
+  if (IS("threads")) {
+    pthread_t threads[32];
+    for (int i = 0; i < 32; i++) threads[i] = start(flush_often, 0);
+    for (int i = 0; i < 32; i++) result += result_of(threads[i]);
+  }
+  if (IS("traces")) {
+    uintptr_t before = traces();
+    flush(NULL);
+    result = traces() == before && !dlerror();
+  }
+  if (IS("broken-stderr")) {
+    int ends[2];
+    if (pipe(ends) || close(ends[0]) || dup2(ends[1], 2) < 0) abort();
+    result = (intptr_t)flush(NULL);
+  }
+  if (IS("at-exit")) atexit(flush_late), late_object = device_of(first_platform()), result = clFlush(late_object);
+  if (IS("address-taken")) {
+    /* Built without -fPIC, this makes every library's pointer to clFlush point into the program. */
+    int (*volatile function)(handle) = clFlush;
+    result = function(device_of(first_platform()));
+  }
+  printf("%d\n", (int)result);
+  prove_loader();
+  return 0;
+}

@@ -1,0 +1,65 @@
+//! Compiles the tests' C files, once for each set of flags.
+
+use std::collections::HashMap;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+
+/// The system that the tested files are for.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub compiler: String,
+    /// What comes before a program on the command line, such as an emulator.
+    pub runner: Vec<String>,
+    pub loader: PathBuf,
+    pub mock: PathBuf,
+}
+
+impl Target {
+    pub fn current() -> &'static Self {
+        static CURRENT: LazyLock<Target> = LazyLock::new(|| Target {
+            compiler: "cc".into(),
+            runner: Vec::new(),
+            loader: clicd_bundle::LOADER.built_path(),
+            mock: clicd_bundle::MOCK.built_path(),
+        });
+        &CURRENT
+    }
+}
+
+/// A file of `loader-tests/c`.
+pub fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("c").join(name)
+}
+
+/// Gives the path of the result. `-lOpenCL` among the flags finds our library.
+pub fn compile(source: &Path, flags: &[&str]) -> PathBuf {
+    static BUILT: LazyLock<Mutex<HashMap<PathBuf, Arc<OnceLock<()>>>>> = LazyLock::new(Mutex::default);
+    let target = Target::current();
+    let (generated, headers) = (Path::new(env!("OUT_DIR")), self::source(""));
+    let public_headers = Path::new(env!("CARGO_MANIFEST_DIR")).join("../include");
+
+    let mut hasher = DefaultHasher::new();
+    let inputs = [source, &headers.join("opencl.h"), &generated.join("sweep.h"), &public_headers.join("clicd.h")];
+    (inputs.map(|path| fs::read(path).expect("a source file")), flags, &target.compiler).hash(&mut hasher);
+    let output = generated.join(format!("{}-{:016x}", source.file_stem().unwrap().display(), hasher.finish()));
+
+    let once = Arc::clone(BUILT.lock().unwrap().entry(output.clone()).or_default());
+    once.get_or_init(|| {
+        if output.exists() {
+            return;
+        }
+        let staged = output.with_extension(std::process::id().to_string());
+        let mut command = Command::new(&target.compiler);
+        command.args(["-Wall", "-Werror", "-o"]).arg(&staged).arg(source).args(flags);
+        for folder in [generated, &headers, &public_headers] {
+            command.arg("-I").arg(folder);
+        }
+        let done = command.arg("-L").arg(target.loader.parent().unwrap()).output().expect("a C compiler");
+        assert!(done.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&done.stderr));
+        fs::rename(staged, &output).unwrap();
+    });
+    output
+}

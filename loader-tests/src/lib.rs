@@ -1,0 +1,28 @@
+//! A scratch machine for tests: drivers, layers and variables of its own, and programs run on the built loader.
+#![forbid(unsafe_code)]
+
+mod compile;
+mod machine;
+mod mock;
+mod process;
+
+pub use compile::{Target, compile, source};
+pub use machine::Machine;
+pub use mock::{Mock, mock};
+pub use process::{Ran, Run};
+
+/// Debian's ocl-icd, the peer of the tests that need one.
+pub const OCL_ICD: &str = "/usr/lib/x86_64-linux-gnu/libOpenCL.so.1";
+
+/// Debian's drivers.
+pub const POCL: &str = "libpocl.so.2";
+pub const RUSTICL: &str = "libRusticlOpenCL.so.1";
+pub const CLOVER: &str = "libMesaOpenCL.so.1";
+pub const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+
+/// Asserts that one line of `text` holds all the parts.
+#[track_caller]
+pub fn assert_line(text: &str, parts: &[&str]) {
+    let found = text.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+    assert!(found, "no line holds {parts:?} in:\n{text}");
+}

@@ -1,0 +1,218 @@
+//! Calls reach the right driver, or get the right error.
+
+use clicd_abi::{FUNCTIONS, Function, Route};
+use clicd_loader_tests::{Machine, Run, mock};
+
+/// The lines of a sweep: each function with the call as sent, its result and its error code.
+fn swept(run: Run) -> Vec<(&'static Function, String, i64, i64)> {
+    let parse = |line: &str| {
+        let (call, outcome) = line[line.find("cl").unwrap()..].split_once(" = ").unwrap();
+        let (result, error) = outcome.split_once(' ').unwrap();
+        let function = FUNCTIONS.iter().find(|function| Some(function.name) == call.split(' ').next()).unwrap();
+        (function, call.to_owned(), result.parse().unwrap(), error.parse().unwrap())
+    };
+    let calls: Vec<_> = run.succeed().stdout.lines().map(parse).collect();
+    // All but the three queries that the mock answers itself.
+    assert_eq!(calls.len(), FUNCTIONS.iter().filter(|function| function.route != Route::Custom).count() - 3);
+    calls
+}
+
+/// Every slot must reach the driver `name`, whose calls return `mark` + slot, with every argument.
+pub fn assert_sweep(machine: &Machine, run: Run, name: &str, mark: i64) {
+    let calls = swept(run.args([&format!("use={name}"), "sweep"]));
+    let received = machine.calls(name);
+    for (function, call, result, _) in calls {
+        assert!(received.lines().any(|line| line == call), "{name} did not receive {call}");
+        assert!(function.result == "()" || result == mark + function.slot as i64, "{call} gave {result}");
+    }
+}
+
+fn assert_refused(run: Run, code_for: impl Fn(&Function) -> Option<i64>) {
+    for (function, call, result, error) in swept(run) {
+        let Some(code) = code_for(function) else { continue };
+        let wanted = match (function.result, function.has_error_parameter) {
+            ("cl_int", _) => (code, 1),
+            (_, true) => (0, code),
+            (_, false) => (0, 1),
+        };
+        assert_eq!((result, error), wanted, "{call}");
+    }
+}
+
+#[test]
+fn every_slot_reaches_its_driver_under_icd1_icd2_and_both() {
+    for (a, b) in
+        [(mock(), mock()), (mock().icd2(), mock().icd2()), (mock().icd2(), mock().gpu()), (mock(), mock().icd2())]
+    {
+        let machine = Machine::with([("A", a), ("B", b)]);
+        assert_sweep(&machine, machine.client(""), "A", 1000);
+        assert_sweep(&machine, machine.client(""), "B", 2000);
+    }
+}
+
+#[test]
+fn every_slot_of_a_table_longer_than_its_version_is_reached() {
+    let machine = Machine::with([("A", mock().version("1.0")), ("B", mock())]);
+    assert_sweep(&machine, machine.client(""), "A", 1000);
+    assert_sweep(&machine, machine.client(""), "B", 2000);
+}
+
+#[test]
+fn null_and_small_handles_get_their_types_error() {
+    let invalid = |function: &Function| {
+        let types = "platform_id device_id context - command_queue - mem - - sampler - - program - - - kernel";
+        let name = &function.parameters[0].type_name[3..];
+        Some(types.split(' ').position(|it| it == name).map_or(-58, |index| -32 - index as i64))
+    };
+    for driver in [mock(), mock().icd2()] {
+        let machine = Machine::with([("A", driver)]);
+        for handle in [0, 1, 4095] {
+            assert_refused(machine.client(&format!("sweep-handle={handle}")), invalid);
+        }
+    }
+    assert_refused(Machine::new().client("sweep-handle=0"), invalid);
+}
+
+#[test]
+fn every_empty_slot_is_an_invalid_operation() {
+    let names: Vec<_> = FUNCTIONS[4..].iter().map(|function| function.name).collect();
+    let empty = mock().quirk(&format!("empty_slots = {names:?}"));
+    for driver in [empty.clone(), empty.icd2()] {
+        assert_refused(Machine::with([("A", driver)]).client("sweep"), |_| Some(-59));
+    }
+}
+
+#[test]
+fn slots_past_the_end_of_a_table_are_invalid_operations() {
+    // The last two claim a version that their tables fall short of.
+    for (version, length) in [("1.1", 93), ("1.2", 109), ("1.2", 123), ("3.0", 149), ("3.0", 123), ("3.1", 137)] {
+        for at_page_end in [false, true] {
+            let driver =
+                mock().version(version).quirk(&format!("table_slots = {length}\ntable_at_page_end = {at_page_end}"));
+            let machine = Machine::with([("A", driver), ("B", mock())]);
+            assert_refused(machine.client("use=A sweep"), |function| (function.slot >= length).then_some(-59));
+            machine.client("use=A flush use=B queue").expect("1046|2123");
+        }
+    }
+}
+
+#[test]
+fn constants_in_the_code_segment_are_not_taken_for_functions() {
+    let machine = Machine::new();
+    let old_layout = ["-DVERSION=\"1.2\"", "-Wl,-z,noseparate-code"];
+    machine.c_driver("A", &[&old_layout[..], &["-DON_LOAD=table[SLOT_QUEUE_WITH_PROPERTIES] = \"text\""]].concat());
+    machine.c_driver("B", &old_layout);
+    machine.client("use=A queue use=B queue").expect("-59|123");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn generated_code_is_code() {
+    let machine = Machine::new();
+    let patch = "-DON_LOAD=table[46] = trampoline(table[46]); table[123] = trampoline(table[123])";
+    machine.c_driver("A", &["-DVERSION=\"1.2\"", "-DGENERATED_CODE", patch]);
+    machine.client("flush queue").expect("46|123");
+}
+
+#[test]
+fn the_live_table_is_used() {
+    Machine::with([("A", mock())]).client("flush patch=46,47 flush").expect("1046|1047");
+    Machine::with([("A", mock().version("1.2"))]).client("queue patch=123,14 queue").expect("1123|1014");
+    let emptied = mock().quirk("empty_slots = ['clFinish']");
+    Machine::with([("A", emptied)]).client("flush patch=46,47 flush patch=47,6 finish").expect("1046|-59|1006");
+}
+
+#[test]
+fn objects_may_have_a_table_of_their_own() {
+    let own = mock().quirk("separate_object_table = true");
+    Machine::with([("A", own.clone().quirk("empty_slots = ['clFlush']"))]).client("flush").expect("1046");
+    Machine::with([("A", own.quirk("object_empty_slots = ['clFlush']"))]).client("flush finish").expect("-59|1047");
+}
+
+#[test]
+fn a_slot_that_points_back_at_the_loader_goes_to_the_drivers_own_function() {
+    for version in ["-DVERSION=\"3.0\"", "-DVERSION=\"1.2\""] {
+        let machine = Machine::new();
+        machine.c_driver("A", &["-DINTERPOSED", version]);
+        machine.client("list flush queue").expect("A|46|123");
+    }
+}
+
+#[test]
+fn such_a_slot_with_no_function_behind_it_is_an_invalid_operation() {
+    let bound = mock().quirk("bind_to_loader = ['clFlush']");
+    for driver in [bound.clone(), bound.icd2()] {
+        Machine::with([("A", driver)]).client("flush finish").expect("-59|1047");
+    }
+}
+
+#[test]
+fn platform_lists_follow_the_specification() {
+    Machine::with([("A", mock()), ("B", mock().gpu())]).client("bad-lists short-list").expect("-30 -30|B 2 0");
+    Machine::new().client("list name=0 any-context=default unload-compiler").expect("-1001/0|-32|-32|0");
+}
+
+#[test]
+fn platforms_that_are_not_listed_are_invalid_unless_they_share_a_table() {
+    let machine = Machine::with([("A", mock())]);
+    machine.client("name=0 name=8 name=74560 name=74561 stray-name").expect("A|-32|-32|-32|-32");
+    machine.client("any-context=74560 context=74560 gl-info=74560 any-context=0").expect("-32|-32|-32|-32");
+    let machine = Machine::new();
+    machine.c_driver("A", &[]);
+    machine.client("alias-name").expect("A");
+}
+
+#[test]
+fn contexts_go_by_their_platform_or_else_their_first_device() {
+    let machine = Machine::with([("A", mock().gpu()), ("B", mock().icd2())]);
+    machine.client("use=B context=own context=default context=empty gl-info=own").expect("2004|2004|2004|2074");
+    machine
+        .client("context-without-devices=default context-of-null-device=empty gl-info=default")
+        .expect("-30|-33|-32");
+}
+
+#[test]
+fn contexts_from_a_type_find_a_platform_that_has_it() {
+    let machine = Machine::with([("A", mock().gpu()), ("B", mock())]);
+    machine
+        .client("any-context=default any-context=empty cpu-context=default cpu-context=own")
+        .expect("1005|1005|2005|-1");
+    machine.client("cpu-context=default").env("OCL_ICD_DEFAULT_PLATFORM", "0").expect("-1");
+    Machine::with([("A", mock()), ("B", mock())]).client("gpu-context=default").expect("-1");
+}
+
+#[test]
+fn waiting_goes_by_the_first_event() {
+    Machine::with([("A", mock())]).client("wait").expect("1041 -30 -30 -58");
+}
+
+#[test]
+fn extensions_are_found_by_suffix_and_then_in_drivers_without_one() {
+    let machine = Machine::with([("A", mock().gpu().platform("suffix = ''")), ("B", mock()), ("C", mock())]);
+    machine.client("mark=clMockMarkC mark=clMockMarkB mark=clMockMarkZ mark=clOtherB").expect("3000|2000|1000|0");
+    machine.client("use=C platform-mark=clMockMarkB").expect("3000");
+}
+
+#[test]
+fn drivers_that_share_a_suffix_are_asked_in_platform_order() {
+    let shared = mock().platform("suffix = 'MESA'");
+    let machine = Machine::with([("A", shared.clone()), ("B", shared.clone().gpu())]);
+    machine.client("mark=clMockMarkMESA").expect("2000");
+    machine.driver("B", shared.gpu().quirk("hidden_functions = ['clMockMarkMESA']"));
+    machine.client("mark=clMockMarkMESA").expect("1000");
+}
+
+#[test]
+fn a_driver_without_the_lookup_for_a_platform_is_asked_the_old_way() {
+    Machine::with([("A", mock().version("1.1").quirk("table_slots = 93"))])
+        .client("platform-mark=clMockMark")
+        .expect("1000");
+}
+
+#[test]
+fn the_icd2_set_up_functions_stay_hidden() {
+    let machine = Machine::with([("A", mock().icd2().platform("suffix = ''"))]);
+    let names =
+        "has=clIcdSetPlatformDispatchDataKHR has=clIcdGetFunctionAddressForPlatformKHR has= has=clRetainDeviceEXT";
+    machine.client(names).expect("0 0|0 0|0 0|1 1");
+}

@@ -1,0 +1,113 @@
+//! Exit, unloading, and two loaders in one process.
+
+use std::fs;
+
+use clicd_loader_tests::{Machine, Mock, Run, Target, compile, mock, source};
+
+use crate::guest::guest;
+
+fn host(machine: &Machine, steps: &str) -> Run {
+    machine.target_program(&compile(&source("host.c"), &["-ldl"]), steps).env("MALLOC_PERTURB_", "165")
+}
+
+fn unloadable() -> Mock {
+    mock().driver("unloadable = true")
+}
+
+const USE_AND_CLOSE: &str = "open0=libOpenCL.so.1 flush0 close0 loaded=libOpenCL.so.1";
+
+#[test]
+fn exit_handlers_reach_the_driver_past_the_layers() {
+    let machine = Machine::with([("A", unloadable().icd2())]);
+    guest(&machine, "at-exit").expect("1046|1046");
+    let layer = machine.layer("x", &["-DNEW", "-DDEINIT"]);
+    guest(&machine, "at-exit").env("OPENCL_LAYERS", layer).expect("x 1046|end of x: 1046|1046");
+}
+
+#[test]
+fn destructors_after_ours_reach_the_driver_even_if_first_use_was_before_main() {
+    let machine = Machine::with([("A", unloadable().icd2().gpu())]);
+    // A driver's destructor runs after ours; this one calls through us into the other driver.
+    let late_call = "-DON_UNLOAD=handle object = NULL; \
+        ((int (*)(handle, uint64_t, uint32_t, handle *, void *))dlsym(RTLD_DEFAULT, \"clGetDeviceIDs\"))(NULL, 4, 1, &object, NULL); \
+        printf(\"late %d\\n\", ((int (*)(handle))dlsym(RTLD_DEFAULT, \"clFlush\"))(object))";
+    machine.c_driver("B", &[late_call]);
+    let early = machine.c_library("early.c", "early", &["-lOpenCL"]);
+    let run = || machine.client("list").env("MALLOC_PERTURB_", "165");
+    run().env("OCL_ICD_PLATFORM_SORT", "none").expect("A B|late 1046");
+    run().env("OCL_ICD_PLATFORM_SORT", "none").env("LD_PRELOAD", early).expect("A B|1046|late 1046");
+}
+
+#[test]
+fn closing_unloads_only_drivers_that_agree() {
+    let machine = Machine::with([("A", mock()), ("B", unloadable()), ("C", unloadable().icd2())]);
+    let steps = format!("{USE_AND_CLOSE} loaded=libA.so loaded=libB.so loaded=libC.so");
+    host(&machine, &steps).expect("1046|gone|loaded|gone|gone");
+    for variable in ["OCL_ICD_DISABLE_DYNAMIC_LIBRARY_UNLOADING", "OCL_ICD_FORCE_LEGACY_TERMINATION"] {
+        host(&machine, &steps).env(variable, "1").expect("1046|loaded|loaded|loaded|loaded");
+    }
+}
+
+#[test]
+fn the_loader_stays_while_something_holds_its_table() {
+    host(&Machine::with([("A", mock().icd2())]), USE_AND_CLOSE).expect("1046|loaded");
+    let machine = Machine::with([("A", mock())]);
+    host(&machine, USE_AND_CLOSE).env("OPENCL_LAYERS", machine.layer("x", &["-DOLD"])).expect("x(old) 1046|loaded");
+}
+
+#[test]
+fn closing_ends_and_unloads_layers() {
+    let machine = Machine::with([("A", mock())]);
+    let layer = machine.layer("x", &["-DNEW", "-DDEINIT"]);
+    let run = || host(&machine, &format!("{USE_AND_CLOSE} loaded=libx.so")).env("OPENCL_LAYERS", &layer);
+    run().expect("x 1046|end of x: 1046|gone|gone");
+    run().env("OCL_ICD_DISABLE_DYNAMIC_LIBRARY_UNLOADING", "1").expect("x 1046|end of x: 1046|gone|loaded");
+}
+
+#[test]
+fn neither_the_log_nor_a_file_that_names_the_loader_keeps_it_loaded() {
+    let machine = Machine::with([("A", mock())]);
+    machine.register("self", "libOpenCL.so.1");
+    host(&machine, USE_AND_CLOSE).log("debug", "1046|gone");
+}
+
+#[test]
+fn opening_and_closing_in_a_loop_leaks_nothing() {
+    for driver in [mock(), mock().icd2(), unloadable(), unloadable().icd2()] {
+        let machine = Machine::with([("A", driver), ("B", mock().platforms(0))]);
+        machine.register("gone", "libgone.so");
+        host(&machine, "loop=200").env("CLICD_LOG_FILE", "log").expect("1046 tight");
+    }
+}
+
+#[test]
+fn two_loaders_share_a_driver_whichever_closes_first() {
+    for driver in [mock(), unloadable(), mock().icd2(), unloadable().icd2()] {
+        let machine = Machine::with([("A", driver)]);
+        fs::copy(&Target::current().loader, machine.lib.join("libsecond.so")).unwrap();
+        let both = "open0=libOpenCL.so.1 open1=libsecond.so flush0 flush1";
+        host(&machine, &format!("{both} close0 flush1")).expect("1046|1046|1046");
+        host(&machine, &format!("{both} close1 flush0")).expect("1046|1046|1046");
+    }
+}
+
+#[test]
+fn a_slot_that_points_at_another_loader_goes_to_the_driver() {
+    let machine = Machine::new();
+    machine.c_driver("A", &["-DINTERPOSED"]);
+    fs::copy(&Target::current().loader, machine.lib.join("libsecond.so")).unwrap();
+    let log = host(&machine, "open0=libsecond.so flush0").env("LD_PRELOAD", machine.loader()).log("info", "46");
+    assert!(!log.contains("libOpenCL.so.1"), "the preloaded loader was started:\n{log}");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn start_up_use_and_unloading_are_clean_under_valgrind() {
+    let machine = Machine::with([("A", unloadable().version("1.2")), ("B", unloadable().icd2())]);
+    machine.register("gone", "libgone.so");
+    let valgrind = machine.program("valgrind").args(["-q", "--error-exitcode=9", "--leak-check=full"]);
+    let valgrind = valgrind.arg(format!("--suppressions={}", source("linker.supp").display()));
+    let run = valgrind.arg(compile(&source("host.c"), &["-ldl"])).args(USE_AND_CLOSE.split(' ').cycle().take(8));
+    let run = run.env("OPENCL_LAYERS", machine.layer("x", &["-DNEW", "-DDEINIT"])).env("CLICD_LOG_FILE", "log");
+    run.expect(&["x 1046|end of x: 1046|gone"; 2].join("|"));
+}

@@ -1,0 +1,11 @@
+//! The built loader, tested through its C interface with one process a case.
+
+mod abi;
+mod dispatch;
+mod drivers;
+mod files;
+mod guest;
+mod layers;
+mod life_cycle;
+mod log;
+mod settings;
