@@ -40,6 +40,7 @@ fn board() -> Option<&'static [Record; RECORDS]> {
 }
 
 /// Threads whose numbers are 128 apart share records. If both are in calls, one may go unrecorded.
+#[inline(always)]
 pub fn take_off(options: &Options, slot: usize, thread: u32) -> Option<&'static Record> {
     options.flight_folder.as_ref()?;
     let own = &board().or_else(|| open(options))?[thread as usize % (RECORDS / DEPTH) * DEPTH..][..DEPTH];

@@ -114,7 +114,7 @@ pub fn position(function: &Function, name: &str) -> Option<usize> {
 }
 
 fn role(function: &Function, index: usize) -> Role {
-    let Parameter { name, type_name } = function.parameters[index];
+    let Parameter { name, type_name, .. } = function.parameters[index];
     // How the compiler spaces a type is its own affair.
     let type_name: &str = &type_name.replace("* ", "*");
     let pointee = |prefix| type_name.strip_prefix(prefix).and_then(Kind::of_type);
