@@ -11,7 +11,7 @@ use crate::options::{Lines, Options};
 use crate::output::{self, Finished};
 use crate::plan::{Effect, Plan, position};
 use crate::values::{c_text, read};
-use crate::{TRACER, below, flight, os, summary};
+use crate::{Tracer, below, flight, os, summary};
 
 /// Has no destructor: if the driver unwinds, the text leaks and the call stays on record as in flight.
 pub struct Call {
@@ -25,37 +25,31 @@ pub struct Call {
 }
 
 impl Call {
-    /// May put `spare_count` among the arguments. `None` before the layer has started.
-    ///
-    /// # Safety
-    /// `words` are the arguments of the function in `slot`, and keep OpenCL's rules.
     #[inline(always)]
-    pub unsafe fn begin(slot: usize, words: &mut [u64], spare_count: *mut cl_uint) -> Option<Self> {
-        let tracer = TRACER.get()?;
+    pub fn new(tracer: &'static Tracer, slot: usize) -> Self {
         let (options, plan, thread) = (&tracer.options, &tracer.plans[slot], flight::thread());
         let record = flight::take_off(options, slot, thread);
         let text = ManuallyDrop::new(String::new());
-        let mut call = Self { options, plan, thread, record, text, took_reference: false, started: 0 };
-        if plan.is_timed || plan.effect != Effect::None {
-            // SAFETY: the caller's promise.
-            unsafe { call.prepare(words, spare_count) };
-        }
-        Some(call)
+        Self { options, plan, thread, record, text, took_reference: false, started: 0 }
     }
 
-    unsafe fn prepare(&mut self, words: &mut [u64], spare_count: *mut cl_uint) {
+    /// May put `spare_count` among the arguments.
+    ///
+    /// # Safety
+    /// `words` are the function's arguments, and keep OpenCL's rules.
+    #[inline(always)]
+    pub unsafe fn begin(&mut self, words: &mut [u64], spare_count: *mut cl_uint) {
         if self.plan.is_spelled_out {
             // Now, because the call may overwrite its own wait list, or never return.
-            // SAFETY: as for `begin`.
-            *self.text = unsafe { arguments::inputs(self.plan, words) };
-            self.record.inspect(|record| flight::describe(record, &self.text));
+            // SAFETY: the caller's promise.
+            unsafe { self.spell_out(words) };
         }
         match self.plan.effect {
+            // Now, because once the driver has it, another thread may be given the same address.
+            Effect::Releases(object) => self.took_reference = objects::release(words[object]),
             Effect::CreatesList(list, _) | Effect::Lists(list, _) if words[list] != 0 && words[list + 1] == 0 => {
                 words[list + 1] = spare_count.word();
             }
-            // Now, because once the driver has it, another thread may be given the same address.
-            Effect::Releases(object) => self.took_reference = objects::release(words[object]),
             _ => {}
         }
         if self.plan.is_timed {
@@ -63,17 +57,43 @@ impl Call {
         }
     }
 
+    #[inline(never)]
+    unsafe fn spell_out(&mut self, words: &[u64]) {
+        // SAFETY: as for `begin`.
+        *self.text = unsafe { arguments::inputs(self.plan, words) };
+        self.record.inspect(|record| flight::describe(record, &self.text));
+    }
+
     /// # Safety
     /// As for [`Self::begin`], and the call has returned `result` and `code`.
     #[inline(always)]
     pub unsafe fn end(&self, words: &[u64], result: u64, code: cl_int) {
         self.record.inspect(|record| flight::land(record));
-        if self.plan.is_timed || self.plan.effect != Effect::None || code != CL_SUCCESS {
-            // SAFETY: the caller's promise.
-            unsafe { self.conclude(words, result, code) };
+        // SAFETY: the caller's promise.
+        unsafe {
+            // The first arms are short cuts, for the calls that a program makes in its inner loop.
+            match (self.plan.effect, !self.plan.is_timed && code == CL_SUCCESS) {
+                (Effect::None | Effect::Releases(_), true) => {}
+                (Effect::Retains, true) => objects::retain(words[0]),
+                (Effect::CreatesEvent(place), true) => self.created_event(words[place]),
+                _ => self.conclude(words, result, code),
+            }
         }
     }
 
+    fn origin(&self) -> Origin {
+        Origin { slot: self.plan.function.slot as u16, thread: self.thread }
+    }
+
+    #[inline(always)]
+    unsafe fn created_event(&self, place: u64) {
+        if place != 0 {
+            // SAFETY: the call has succeeded, and so has written it.
+            objects::create(Kind::Event, unsafe { read::<usize>(place, 0) } as u64, self.origin(), &[], 0);
+        }
+    }
+
+    #[inline(never)]
     unsafe fn conclude(&self, words: &[u64], result: u64, code: cl_int) {
         let plan = self.plan;
         let duration = plan.is_timed.then(|| os::nanoseconds().saturating_sub(self.started));
@@ -95,18 +115,16 @@ impl Call {
     }
 
     unsafe fn track(&self, words: &[u64], result: u64, failed: bool) {
-        let slot = self.plan.function.slot;
-        let origin = Origin { slot: slot as u16, thread: self.thread };
         // SAFETY: outputs are read only after success, and inputs as far as the call promises them.
         unsafe {
             match self.plan.effect {
                 // A link that fails may give a program all the same.
-                Effect::Creates(kind) if result != 0 => self.created(kind, result, origin, words),
+                Effect::Creates(kind) if result != 0 => self.created(kind, result, words),
                 Effect::Releases(object) if failed && self.took_reference => objects::retain(words[object]),
                 _ if failed => {}
-                Effect::CreatesEvent(place) => created_event(words[place], origin),
+                Effect::CreatesEvent(place) => self.created_event(words[place]),
                 Effect::CreatesList(list, kind) => {
-                    listed_handles(words, list).for_each(|handle| self.created(kind, handle, origin, words));
+                    listed_handles(words, list).for_each(|handle| self.created(kind, handle, words));
                 }
                 Effect::Lists(list, kind) => listed_handles(words, list).for_each(|handle| objects::meet(kind, handle)),
                 Effect::Retains => objects::retain(words[0]),
@@ -116,19 +134,19 @@ impl Call {
                     for index in 0..if free_function == 0 && pointers != 0 { count as usize } else { 0 } {
                         objects::release(read::<usize>(pointers, index) as u64);
                     }
-                    created_event(event, origin);
+                    self.created_event(event);
                 }
                 _ => {}
             }
         }
     }
 
-    unsafe fn created(&self, kind: Kind, handle: u64, origin: Origin, words: &[u64]) {
+    unsafe fn created(&self, kind: Kind, handle: u64, words: &[u64]) {
         let asked;
         // SAFETY: the call that took this name, or gave this kernel, has just succeeded.
         let name = unsafe {
             match kind {
-                Kind::Kernel if usize::from(origin.slot) == slot::clCreateKernel => {
+                Kind::Kernel if self.plan.function.slot == slot::clCreateKernel => {
                     c_text(words[1], below::MAX_NAME_BYTES)
                 }
                 Kind::Kernel => {
@@ -140,7 +158,7 @@ impl Call {
         };
         let has_size = self.options.summary && matches!(kind, Kind::Mem | Kind::Svm);
         let size = has_size.then(|| position(self.plan.function, "size")).flatten().map_or(0, |index| words[index]);
-        objects::create(kind, handle, origin, name, size);
+        objects::create(kind, handle, self.origin(), name, size);
     }
 
     /// Calls nothing below, and so may own things.
@@ -173,12 +191,5 @@ impl Call {
         let show = |device: cl_device_id, log: &[u8]| output::write_build_log(self.options, self.thread, device, log);
         // SAFETY: with these errors, the driver has accepted the handle.
         unsafe { below::build_logs(cl_program(program as _), &show) };
-    }
-}
-
-unsafe fn created_event(place: u64, origin: Origin) {
-    if place != 0 {
-        // SAFETY: the call has succeeded, and so has written it.
-        objects::create(Kind::Event, unsafe { read::<usize>(place, 0) } as u64, origin, &[], 0);
     }
 }

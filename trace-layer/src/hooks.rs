@@ -4,8 +4,8 @@ use std::mem::transmute_copy;
 
 use clicd_abi::*;
 
-use crate::below;
 use crate::call::Call;
+use crate::{TRACER, below};
 
 /// The way back from [`Word::word`].
 ///
@@ -30,9 +30,9 @@ macro_rules! generate {
                     let mut words = [$($arg.word()),*];
                     // SAFETY: the program's arguments, under OpenCL's rules for them; the slot has this signature.
                     unsafe {
-                        let Some(call) = Call::begin($slot, &mut words, &raw mut spare_count) else {
-                            return refusal::fail(CL_INVALID_OPERATION, place);
-                        };
+                        let Some(tracer) = TRACER.get() else { return refusal::fail(CL_INVALID_OPERATION, place) };
+                        let mut call = Call::new(tracer, $slot);
+                        call.begin(&mut words, &raw mut spare_count);
                         let [$($arg),*] = words;
                         let result = below::function::<signature::$name>($slot)($(from_word($arg)),*);
                         let code = match result.word() {

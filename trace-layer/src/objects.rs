@@ -126,6 +126,7 @@ fn shard(handle: u64) -> &'static Mutex<Shard> {
 }
 
 impl Shard {
+    #[inline(always)]
     fn insert(&mut self, kind: Kind, handle: u64, origin: Option<Origin>, kernel_name: &[u8], size: u64) {
         // A sweep is slow, so it waits until it is worth it.
         if self.objects.len() >= OBJECTS_PER_SHARD && self.releases >= OBJECTS_PER_SHARD / 64 {
@@ -133,9 +134,12 @@ impl Shard {
             self.releases = 0;
         }
         let number = NUMBERS[kind as usize].fetch_add(1, Relaxed) + 1;
-        if self.objects.len() < OBJECTS_PER_SHARD || self.objects.contains_key(&handle) {
-            let kernel_name = if kernel_name.is_empty() { Box::default() } else { kernel_name.into() };
-            self.objects.insert(handle, Object { kind, number, origin, references: 1, kernel_name, size });
+        let kernel_name = if kernel_name.is_empty() { Box::default() } else { kernel_name.into() };
+        let object = Object { kind, number, origin, references: 1, kernel_name, size };
+        if let Some(earlier) = self.objects.get_mut(&handle) {
+            *earlier = object;
+        } else if self.objects.len() < OBJECTS_PER_SHARD {
+            self.objects.insert(handle, object);
         } else {
             UNTRACKED.fetch_add(1, Relaxed);
         }
