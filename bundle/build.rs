@@ -9,12 +9,25 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The constant to define, the package, and its library's name.
-const LIBRARIES: &[(&str, &str, &str)] =
-    &[("LOADER", "clicd-loader", "OpenCL"), ("MOCK", "clicd-mock-icd", "clicd_mock")];
+const LIBRARIES: &[(&str, &str, &str)] = &[
+    ("LOADER", "clicd-loader", "OpenCL"),
+    ("MOCK", "clicd-mock-icd", "clicd_mock"),
+    ("TRACER", "clicd-trace-layer", "clicd_trace"),
+];
 
 /// What they are built from, relative to the workspace.
-const SOURCES: &[&str] =
-    &["Cargo.toml", "Cargo.lock", "build.rs", "src", "abi", "discovery", "mock-icd", "mock-profile"];
+const SOURCES: &[&str] = &[
+    "Cargo.toml",
+    "Cargo.lock",
+    "build.rs",
+    "src",
+    "abi",
+    "discovery",
+    "mock-icd",
+    "mock-profile",
+    "trace-interface",
+    "trace-layer",
+];
 
 const BUILD_SETTINGS: &[&str] =
     &["CLICD_BUNDLE_FROM", "CLICD_DEFAULT_VENDOR_PATH", "CLICD_DEFAULT_LAYER_PATH", "CLICD_DEFAULT_PLATFORM_SORT"];

@@ -1,14 +1,16 @@
 //! The `clicd` command. It links no OpenCL function: it opens the loader as any program would.
 
-#[allow(dead_code)]
+mod check;
 mod child;
 mod compute;
 mod list;
+mod mock;
 mod opencl;
 mod run;
 mod selftest;
 mod system;
 mod terminal;
+mod trace;
 mod unpack;
 
 use std::io;
@@ -29,6 +31,9 @@ enum Command {
     List(list::Args),
     Selftest(selftest::Args),
     Run(run::Args),
+    Trace(trace::Args),
+    Check(check::Args),
+    Mock(mock::Args),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +41,9 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(&args),
         Command::Selftest(args) => selftest::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Trace(args) => trace::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Mock(args) => mock::run(&args),
     };
     result.unwrap_or_else(|error| {
         let reader_left = error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);

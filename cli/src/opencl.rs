@@ -154,7 +154,7 @@ pub fn text(ask: info::Ask<'_>) -> String {
 }
 
 /// Asks for the count, then for the handles. The error `none` means an empty list.
-fn handles<H: Handle>(
+pub fn handles<H: Handle>(
     name: &str,
     none: cl_int,
     list: impl Fn(cl_uint, *mut H, *mut cl_uint) -> cl_int,

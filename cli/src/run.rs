@@ -1,6 +1,7 @@
 //! `clicd run`
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -34,6 +35,10 @@ pub struct Launch {
     #[arg(long, value_name = "LEVEL", value_parser = ["off", "error", "warn", "info", "debug", "trace"])]
     pub log: Option<String>,
 
+    /// Replace the machine's drivers with the mock, which runs no kernels (a profile's file, `default` or `nvidia-h200`)
+    #[arg(long, value_name = "PROFILE")]
+    pub mock: Option<PathBuf>,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub program: Vec<OsString>,
@@ -46,6 +51,9 @@ impl Launch {
         let mut command = Command::new(program);
         command.args(arguments);
         system::use_loader(&mut command, &libraries.loader())?;
+        if let Some(profile) = &self.mock {
+            crate::mock::use_mock(&mut command, profile, libraries)?;
+        }
         for (variable, globs) in [(CLICD_DRIVERS_SELECT, &self.select), (CLICD_DRIVERS_DISABLE, &self.disable)] {
             if !globs.is_empty() {
                 command.env(variable, globs.join(","));

@@ -181,6 +181,10 @@ subject! {
     }
     extensions {
         CL_DEVICE_HALF_FP_CONFIG = 0x1033: Ulong(0),
+        CL_DEVICE_UUID = 0x106A: Bytes(Vec::new()),
+        CL_DRIVER_UUID = 0x106B: Bytes(Vec::new()),
+        CL_DEVICE_LUID = 0x106D: Bytes(Vec::new()),
+        CL_DEVICE_PCI_BUS_INFO_KHR = 0x410F: Bytes(Vec::new()),
         CL_DEVICE_SPIR_VERSIONS = 0x40E0: text(""),
         CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV = 0x4000: Uint(0),
         CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV = 0x4001: Uint(0),
@@ -190,5 +194,8 @@ subject! {
         CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV = 0x4005: Bool(false),
         CL_DEVICE_INTEGRATED_MEMORY_NV = 0x4006: Bool(false),
         CL_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT_NV = 0x4007: Uint(0),
+        CL_DEVICE_PCI_BUS_ID_NV = 0x4008: Uint(0),
+        CL_DEVICE_PCI_SLOT_ID_NV = 0x4009: Uint(0),
+        CL_DEVICE_PCI_DOMAIN_ID_NV = 0x400A: Uint(0),
     }
 }

@@ -129,6 +129,13 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 
 /// Becomes the program, so that its signals and exit status are its own. Returns a shell's status if it cannot run.
 pub fn become_program(command: &mut Command) -> ExitCode {
+    keep_sigpipe(command);
+    let error = command.exec();
+    cannot_run(command, &error)
+}
+
+/// Gives a program the SIGPIPE that we inherited.
+pub fn keep_sigpipe(command: &mut Command) {
     if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
         // SAFETY: the closure makes one call, which is safe between fork and exec.
         unsafe {
@@ -138,7 +145,10 @@ pub fn become_program(command: &mut Command) -> ExitCode {
             })
         };
     }
-    let error = command.exec();
+}
+
+/// Says why a program did not start, and gives a shell's status for that.
+pub fn cannot_run(command: &Command, error: &io::Error) -> ExitCode {
     terminal::tell(format_args!("cannot run {}: {error}", command.get_program().display()));
     ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }

@@ -5,6 +5,7 @@ use clicd_mock_profile::Kind;
 
 use super::platform::devices_of_type;
 use super::world::{self, Body};
+use crate::driver::driver;
 use crate::machine::{Device, Platform};
 use crate::raw::{self, bytes_of};
 use crate::{Result, ensure};
@@ -84,7 +85,11 @@ pub unsafe fn clCreateContextFromType(
     notify: ContextNotify,
     user_data: *mut c_void,
 ) -> Result<cl_context> {
-    let choose = |named: Option<_>| devices_of_type(named.map_or_else(|| Platform::find(Handle::NULL), Ok)?, wanted);
+    let choose = |named: Option<_>| {
+        let platforms = &driver().platforms;
+        let with_type = platforms.iter().find(|platform| !platform.devices_of(wanted).is_empty());
+        devices_of_type(named.or(with_type).or(platforms.first()).ok_or(CL_INVALID_PLATFORM)?, wanted)
+    };
     // SAFETY: the caller's list.
     unsafe { create(properties, notify, user_data, choose) }
 }

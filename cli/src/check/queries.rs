@@ -1,0 +1,193 @@
+//! Rules about what platforms, devices and other objects answer.
+
+use std::ptr::null_mut;
+
+use anyhow::{Result, ensure};
+use clicd_abi::info::{Ask, ErrorCode, MAX_ANSWER_BYTES, ask_bytes, ask_text, has_extension};
+use clicd_abi::*;
+use clicd_mock_profile::Answer;
+use clicd_mock_profile::queries::{OfDevice, OfPlatform, Subject};
+
+use super::driver::{Driver, Platform, device_label, platforms};
+use super::objects::{Sample, samples};
+use super::routing::{self, ROUTED};
+use super::{Files, finding};
+use crate::opencl::call;
+
+type Names = &'static [(cl_uint, &'static str)];
+type Info = unsafe extern "system-unwind" fn(*mut c_void, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
+
+/// Each type of handle, with the function that queries it and that function's queries.
+pub const QUERIED: [(&str, usize, Names); 9] = [
+    ("cl_platform_id", slot::clGetPlatformInfo, names::PLATFORM_INFO),
+    ("cl_device_id", slot::clGetDeviceInfo, names::DEVICE_INFO),
+    ("cl_context", slot::clGetContextInfo, names::CONTEXT_INFO),
+    ("cl_command_queue", slot::clGetCommandQueueInfo, names::COMMAND_QUEUE_INFO),
+    ("cl_mem", slot::clGetMemObjectInfo, names::MEM_INFO),
+    ("cl_sampler", slot::clGetSamplerInfo, names::SAMPLER_INFO),
+    ("cl_program", slot::clGetProgramInfo, names::PROGRAM_INFO),
+    ("cl_kernel", slot::clGetKernelInfo, names::KERNEL_INFO),
+    ("cl_event", slot::clGetEventInfo, names::EVENT_INFO),
+];
+
+/// Such as `clGetDeviceInfo(CL_DEVICE_NAME)`.
+pub fn label(function: &Function, query: cl_uint) -> String {
+    let name = QUERIED.iter().flat_map(|(.., names)| *names).find(|(known, _)| *known == query);
+    format!("{}({})", function.name, name.map_or(format!("{query:#X}"), |(_, name)| (*name).to_owned()))
+}
+
+fn ask_platform(platform: &Platform, query: cl_uint) -> impl Fn(usize, *mut c_void, *mut usize) -> cl_int {
+    // SAFETY: callers pass a buffer of the size that they state.
+    move |room, value, size| unsafe { call!(ROUTED, clGetPlatformInfo(platform.handle, query, room, value, size)) }
+}
+
+pub fn stable_handles(files: &Files) -> Result<()> {
+    let driver = Driver::open_or_skip(files)?;
+    let first = driver.handles_or_skip()?;
+    // Each list takes two calls. A third call in between also catches a driver that alternates.
+    // SAFETY: a query for the count alone.
+    unsafe { driver.list_function()?(0, null_mut(), &mut 0) };
+    ensure!(driver.handles()? == first, "clIcdGetPlatformIDsKHR gives other handles the second time");
+    ensure!(are_distinct(&first), "clIcdGetPlatformIDsKHR gives one handle twice");
+    for platform in driver.platforms()? {
+        let (label, devices) = (&platform.label, platform.devices()?);
+        ensure!(platform.devices()? == devices, "{label}: clGetDeviceIDs gives other handles the second time");
+        ensure!(are_distinct(&devices), "{label}: clGetDeviceIDs gives one handle twice");
+        for device in devices.into_iter().filter(|device| routing::table_of(device.word()).is_some()) {
+            if ROUTED.device_number(device, CL_DEVICE_PLATFORM) != Some(platform.handle.word()) {
+                finding!("{}: CL_DEVICE_PLATFORM is not the platform that lists it", device_label(device));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn are_distinct<T: PartialEq>(handles: &[T]) -> bool {
+    (0..handles.len()).all(|index| !handles[..index].contains(&handles[index]))
+}
+
+pub fn suffix(files: &Files) -> Result<()> {
+    for platform @ Platform { label, .. } in &platforms(files)? {
+        match ask_text(&ask_platform(platform, CL_PLATFORM_ICD_SUFFIX_KHR)) {
+            Ok(suffix) if suffix.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') => {}
+            Ok(suffix) => {
+                finding!(
+                    "{label}: CL_PLATFORM_ICD_SUFFIX_KHR is \"{}\", which no function's name can end with",
+                    String::from_utf8_lossy(&suffix)
+                );
+            }
+            Err(error) => finding!("{label}: CL_PLATFORM_ICD_SUFFIX_KHR gave {error}"),
+        }
+    }
+    Ok(())
+}
+
+pub fn extension_word(files: &Files) -> Result<()> {
+    for platform @ Platform { label, .. } in &platforms(files)? {
+        match ask_text(&ask_platform(platform, CL_PLATFORM_EXTENSIONS)) {
+            Ok(extensions) if has_extension(&extensions, "cl_khr_icd") => {}
+            Ok(_) => finding!("{label}: CL_PLATFORM_EXTENSIONS lacks the word cl_khr_icd"),
+            Err(error) => finding!("{label}: CL_PLATFORM_EXTENSIONS gave {error}"),
+        }
+    }
+    Ok(())
+}
+
+pub fn version_strings(files: &Files) -> Result<()> {
+    for platform in platforms(files)? {
+        let numeric = ask_bytes(&ask_platform(&platform, CL_PLATFORM_NUMERIC_VERSION)).ok();
+        let numeric = numeric.and_then(|bytes| Some(u32::from_ne_bytes(bytes.try_into().ok()?).into()));
+        check_version(
+            &platform.label,
+            "CL_PLATFORM",
+            &ROUTED.platform_text(platform.handle, CL_PLATFORM_VERSION),
+            numeric,
+        );
+        for device in platform.devices()?.into_iter().filter(|device| routing::table_of(device.word()).is_some()) {
+            let numeric = ROUTED.device_number(device, CL_DEVICE_NUMERIC_VERSION);
+            check_version(&device_label(device), "CL_DEVICE", &ROUTED.device_text(device, CL_DEVICE_VERSION), numeric);
+        }
+    }
+    Ok(())
+}
+
+fn check_version(label: &str, prefix: &str, text: &str, numeric: Option<u64>) {
+    let parsed = Version::parse(text.as_bytes()).filter(|version| text.starts_with(&format!("OpenCL {version} ")));
+    let Some(version) = parsed else {
+        return finding!("{label}: {prefix}_VERSION is \"{text}\", not \"OpenCL <major>.<minor> <anything>\"");
+    };
+    let numeric = numeric.map(|packed| Version { major: (packed >> 22) as u16, minor: (packed >> 12 & 0x3FF) as u16 });
+    match numeric {
+        _ if version.major < 3 => {}
+        None => finding!("{label}: it claims OpenCL {version} and does not answer {prefix}_NUMERIC_VERSION"),
+        Some(numeric) if numeric != version => {
+            finding!("{label}: {prefix}_NUMERIC_VERSION is {numeric}, but {prefix}_VERSION says {version}")
+        }
+        Some(_) => {}
+    }
+}
+
+pub fn info_sizes(files: &Files) -> Result<()> {
+    let mut objects = Vec::new();
+    for platform in platforms(files)? {
+        let mut kinds = samples(&platform);
+        kinds.sort_by_key(|sample| sample.type_name);
+        kinds.dedup_by_key(|sample| sample.type_name);
+        objects.extend(kinds);
+    }
+    for Sample { type_name, handle, .. } in objects {
+        let Some((_, slot, queries)) = QUERIED.iter().find(|(known, ..)| *known == type_name) else { continue };
+        // SAFETY: all these functions take a handle and a query, then room, value and size.
+        let function = unsafe { std::mem::transmute::<usize, Info>(ROUTED.table.addresses()[*slot]) };
+        // The value of CL_PROGRAM_BINARIES is an input.
+        for (query, _) in queries.iter().filter(|(query, _)| *query != CL_PROGRAM_BINARIES) {
+            // SAFETY: `check_sizes` passes a buffer of at least the size that it states.
+            let ask = |room, value, size| unsafe { function(handle as _, *query, room, value, size) };
+            check_sizes(&label(&FUNCTIONS[*slot], *query), is_text(*query), &ask);
+        }
+    }
+    Ok(())
+}
+
+fn is_text(query: cl_uint) -> bool {
+    let known = OfPlatform::numbered(query).or(OfDevice::numbered(query));
+    known.is_some_and(|known| matches!(known.usual, Answer::Text(_))) || query == CL_KERNEL_FUNCTION_NAME
+}
+
+/// Says nothing of a query that the object does not answer at all.
+fn check_sizes(label: &str, is_text: bool, ask: Ask<'_>) {
+    const UNTOUCHED: u8 = 0xA5;
+    const SPARE: usize = 64;
+    let mut size = 0;
+    if ask(0, null_mut(), &mut size) != CL_SUCCESS {
+        return;
+    }
+    if size > MAX_ANSWER_BYTES {
+        return finding!("{label} claims {size} bytes");
+    }
+    let attempt = |room: usize, size_place: *mut usize, expected: cl_int| {
+        let mut buffer = vec![UNTOUCHED; size + 2 * SPARE];
+        let code = ask(room, buffer.as_mut_ptr().cast(), size_place);
+        if code != expected {
+            finding!(
+                "{label} needs {size} bytes, and with room for {room} gave {}, not {}",
+                ErrorCode(code),
+                ErrorCode(expected)
+            );
+        } else if buffer[room..].iter().any(|byte| *byte != UNTOUCHED) {
+            finding!("{label} wrote past the {room} bytes that it was given");
+        }
+        (code == CL_SUCCESS).then_some(buffer)
+    };
+    if size > 0 {
+        if attempt(size, null_mut(), CL_SUCCESS).is_some_and(|value| is_text && !value[..size].contains(&0)) {
+            finding!("{label} gives a string with no terminator within its {size} bytes");
+        }
+        // Room for none is left out: some read it as a query for the size.
+        (size > 1).then(|| attempt(size - 1, null_mut(), CL_INVALID_VALUE));
+    }
+    let mut again = usize::MAX;
+    if attempt(size + SPARE, &mut again, CL_SUCCESS).is_some() && again != size {
+        finding!("{label} gives a size of {size} without a buffer, and another with one");
+    }
+}
