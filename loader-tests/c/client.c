@@ -115,6 +115,7 @@ static void run(const char *command, const char *value) {
   else if (IS("finish")) printf("%d\n", clFinish(object()));
   else if (IS("sweep")) sweep(object(), platform(), NULL);
   else if (IS("sweep-handle")) sweep((handle)(intptr_t)atol(value), stray, NULL);
+  else if (IS("sweep-null")) sweep(NULL, platform(), NULL);
   else if (IS("call")) sweep(object(), platform(), value);
   else if (IS("queue")) created = clCreateCommandQueueWithProperties(object(), NULL, NULL, &code), print_created(created, code);
   else if (IS("wait")) {

@@ -42,8 +42,10 @@ EXPORT int API clGetLayerInfo(uint32_t query, size_t room, void *value, size_t *
 }
 
 static inline int start(uint32_t length, void *const *target, uint32_t *length_ret, void ***table_ret) {
-  for (uint32_t slot = 0; slot < length; slot++)
-    if (!target[slot]) return -30;
+#ifdef NEW /* the table below must be whole */
+  for (uint32_t slot = 0; slot < SLOTS; slot++)
+    if (slot >= length || !target[slot]) return -30;
+#endif
   below = target;
   table[SLOT_FLUSH] = (void *)hook;
   table[SLOT_EVENT_CALLBACK] = (void *)set_callback;

@@ -1,5 +1,7 @@
 /* The little of OpenCL that the test programs need, so that they build without OpenCL's headers. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,76 @@
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+
+use clicd_loader_tests::{Machine, Run, assert_line, compile, mock, source};
+
+use crate::clicd;
+
+fn shell(machine: &Machine, script: &str) -> Run {
+    clicd(machine, "run -- sh -c").arg(script)
+}
+
+#[test]
+fn the_program_gets_our_loader_however_it_asks() {
+    let machine = Machine::with([("A", mock())]);
+    // The other loader knows no platform and no name, so the client would fail on it.
+    let other = machine.write("other.c", "int clGetPlatformIDs(void) { return -1001; }");
+    let build_other = |name: &str| {
+        machine
+            .program("cc")
+            .args(["-shared", "-fPIC", &format!("-Wl,-soname,{name}"), "-o"])
+            .arg(machine.lib.join(name))
+    };
+    for name in ["libOpenCL.so.1", "libOpenCL.so", "libOpenCL-1234.so"] {
+        build_other(name).arg(&other).succeed();
+    }
+    let run_path = format!("-Wl,--disable-new-dtags,-rpath,{}", machine.lib.display());
+    let renamed = ["-Wl,--unresolved-symbols=ignore-all,-z,undefs", "-rdynamic", "lib/libOpenCL-1234.so"];
+    let build_renamed = machine.program("cc").args(["-shared", "-fPIC", "-o", "client.so", "-I"]);
+    build_renamed.arg(source("../../include")).arg("-I").arg(source("")).arg(source("early.c")).args(renamed).succeed();
+
+    let linked = [
+        compile(&source("client.c"), &["-lOpenCL", "-ldl"]),
+        compile(&source("client.c"), &["-lOpenCL", "-ldl", &run_path]),
+    ];
+    for client in linked {
+        clicd(&machine, "run --").arg(client).arg("flush").expect("1046");
+    }
+    let host = || clicd(&machine, "run --").arg(compile(&source("host.c"), &["-ldl"]));
+    host().args(["open0=libOpenCL.so", "flush0"]).expect("1046");
+    host().args(["peer0=./client.so", "close0"]).expect("1046");
+}
+
+#[test]
+fn options_become_the_loaders_variables() {
+    let machine = Machine::with([("A", mock()), ("B", mock()), ("C", mock())]);
+    let run = clicd(&machine, "run --select c --select b,a --disable b --log info");
+    let log = run.arg(compile(&source("client.c"), &["-lOpenCL", "-ldl"])).arg("list").expect_noisy("C A");
+    assert_line(&log, &["b.icd", "disabled"]);
+}
+
+#[test]
+fn status_signals_and_existing_variables_are_kept() {
+    let machine = Machine::new();
+    assert_eq!(shell(&machine, "exit 42").finish().status.code(), Some(42));
+    assert_eq!(shell(&machine, "kill -TERM $$").finish().status.signal(), Some(15));
+    assert_eq!(shell(&machine, "kill -PIPE $$").finish().status.signal(), Some(13));
+    let ignoring =
+        format!("trap '' PIPE; exec '{}' run -- sh -c 'kill -PIPE $$; echo alive'", env!("CARGO_BIN_EXE_clicd"));
+    machine.program("sh").arg("-c").arg(ignoring).expect("alive");
+
+    let kept = shell(&machine, "echo $LD_PRELOAD; echo $LD_LIBRARY_PATH").env("LD_PRELOAD", "libm.so.6").succeed();
+    assert_line(&kept.stdout, &["libm.so.6:/", "/libOpenCL.so"]);
+    assert!(kept.stdout.ends_with(&format!(":{}\n", machine.lib.display())), "{kept:?}");
+}
+
+#[test]
+fn a_program_that_cannot_run_gives_a_shells_status() {
+    let machine = Machine::new();
+    fs::write(machine.root().join("text"), "").unwrap();
+    for (program, status) in [("absent-program", 127), ("./text", 126)] {
+        let ran = clicd(&machine, "run --").arg(program).finish();
+        assert_eq!(ran.status.code(), Some(status));
+        assert_line(&ran.stderr, &["cannot run", program]);
+    }
+    assert_eq!(clicd(&machine, "run").finish().status.code(), Some(2));
+}
