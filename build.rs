@@ -20,6 +20,8 @@ fn main() {
         if target("ENV") == "gnu" {
             // Loading libgcc_s would cost every process more time than all our own work.
             println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+            // See src/no_backtraces.rs.
+            println!("cargo::rustc-cdylib-link-arg=-Wl,--defsym=clicd_walk_stack=_Unwind_Backtrace");
         }
     } else if target("OS") == "windows" {
         windows::add_version_resource();

@@ -10,5 +10,7 @@ mod gates;
 mod life;
 mod loader;
 mod lookup;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod no_backtraces;
 mod route;
 mod verdicts;

@@ -35,7 +35,8 @@ fn is_inside_dlclose() -> bool {
 
     type Visit = unsafe extern "C" fn(*mut c_void, *mut bool) -> c_int;
     unsafe extern "C" {
-        fn _Unwind_Backtrace(visit: Visit, found: *mut bool) -> c_int;
+        /// The real `_Unwind_Backtrace`; see `no_backtraces`.
+        fn clicd_walk_stack(visit: Visit, found: *mut bool) -> c_int;
         fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
     }
 
@@ -51,7 +52,7 @@ fn is_inside_dlclose() -> bool {
 
     let mut found = false;
     // SAFETY: walking the stack changes nothing, and `found` outlives it.
-    unsafe { _Unwind_Backtrace(visit, &mut found) };
+    unsafe { clicd_walk_stack(visit, &mut found) };
     found
 }
 
