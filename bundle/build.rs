@@ -20,6 +20,7 @@ const SOURCES: &[&str] = &[
     "Cargo.toml",
     "Cargo.lock",
     "build.rs",
+    "build",
     "src",
     "abi",
     "discovery",

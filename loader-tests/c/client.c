@@ -4,6 +4,8 @@
 #include <clicd.h>
 #ifdef _WIN32
 #include <windows.h>
+#undef ERROR
+#undef VOID
 #endif
 
 enum { MAX_PLATFORMS = 2048 };

@@ -45,7 +45,7 @@ static void loop(int rounds) {
     result = flush(loader);
     dlclose(loader);
   }
-  /* The allocator's caches count as in use, but they are small and do not grow with the rounds. */
+  /* The allocator's thread cache would count as in use, so the test turns it off. */
   printf("%d %s\n", result, heap_in_use() > heap + 16 * (size_t)rounds || open_descriptors() != descriptors ? "leaks" : "tight");
 }
 

@@ -18,14 +18,23 @@ pub struct Target {
 }
 
 impl Target {
+    /// This machine, unless `CLICD_TEST_TARGET` names another Linux target.
     pub fn current() -> &'static Self {
-        static CURRENT: LazyLock<Target> = LazyLock::new(|| Target {
-            compiler: "cc".into(),
-            runner: Vec::new(),
-            loader: clicd_bundle::LOADER.built_path(),
-            mock: clicd_bundle::MOCK.built_path(),
+        static CURRENT: LazyLock<Target> = LazyLock::new(|| match std::env::var("CLICD_TEST_TARGET") {
+            Ok(triple) => Target::cross(&triple),
+            Err(_) => Target {
+                compiler: "cc".into(),
+                runner: Vec::new(),
+                loader: clicd_bundle::LOADER.built_path(),
+                mock: clicd_bundle::MOCK.built_path(),
+            },
         });
         &CURRENT
+    }
+
+    /// As [`compile`], for this target.
+    pub fn compile(&self, source: &Path, flags: &[&str]) -> PathBuf {
+        compile_for(self, source, flags)
     }
 }
 
@@ -36,14 +45,18 @@ pub fn source(name: &str) -> PathBuf {
 
 /// Gives the path of the result. `-lOpenCL` among the flags finds our library.
 pub fn compile(source: &Path, flags: &[&str]) -> PathBuf {
+    Target::current().compile(source, flags)
+}
+
+fn compile_for(target: &Target, source: &Path, flags: &[&str]) -> PathBuf {
     static BUILT: LazyLock<Mutex<HashMap<PathBuf, Arc<OnceLock<()>>>>> = LazyLock::new(Mutex::default);
-    let target = Target::current();
     let (generated, headers) = (Path::new(env!("OUT_DIR")), self::source(""));
     let public_headers = Path::new(env!("CARGO_MANIFEST_DIR")).join("../include");
 
     let mut hasher = DefaultHasher::new();
     let inputs = [source, &headers.join("opencl.h"), &generated.join("sweep.h"), &public_headers.join("clicd.h")];
     (inputs.map(|path| fs::read(path).expect("a source file")), flags, &target.compiler).hash(&mut hasher);
+    fs::read(headers.join("windows/stand_in.h")).expect("a source file").hash(&mut hasher);
     let output = generated.join(format!("{}-{:016x}", source.file_stem().unwrap().display(), hasher.finish()));
 
     let once = Arc::clone(BUILT.lock().unwrap().entry(output.clone()).or_default());

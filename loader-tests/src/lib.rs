@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod compile;
+mod cross;
 mod machine;
 mod mock;
 mod process;
 
 pub use compile::{Target, compile, source};
+pub use cross::build_for;
 pub use machine::Machine;
 pub use mock::{Mock, mock};
 pub use process::{Ran, Run};

@@ -38,7 +38,12 @@ impl Run {
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        if name == "LD_PRELOAD" && self.command.get_program().as_encoded_bytes().starts_with(b"qemu-") {
+            // It is meant for the emulated program, not for the emulator.
+            self.command.env("QEMU_SET_ENV", format!("{name}={}", value.as_ref().display()));
+        } else {
+            self.command.env(name, value);
+        }
         self
     }
 

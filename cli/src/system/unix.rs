@@ -13,8 +13,6 @@ use std::{env, io};
 
 use anyhow::{Result, ensure};
 
-use crate::terminal;
-
 pub const LOADER_SONAME: &str = "libOpenCL.so.1";
 
 pub fn user_id() -> u32 {
@@ -131,7 +129,7 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 pub fn become_program(command: &mut Command) -> ExitCode {
     keep_sigpipe(command);
     let error = command.exec();
-    cannot_run(command, &error)
+    super::cannot_run(command, &error)
 }
 
 /// Gives a program the SIGPIPE that we inherited.
@@ -145,10 +143,4 @@ pub fn keep_sigpipe(command: &mut Command) {
             })
         };
     }
-}
-
-/// Says why a program did not start, and gives a shell's status for that.
-pub fn cannot_run(command: &Command, error: &io::Error) -> ExitCode {
-    terminal::tell(format_args!("cannot run {}: {error}", command.get_program().display()));
-    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
 }

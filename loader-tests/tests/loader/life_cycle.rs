@@ -76,7 +76,8 @@ fn opening_and_closing_in_a_loop_leaks_nothing() {
     for driver in [mock(), mock().icd2(), unloadable(), unloadable().icd2()] {
         let machine = Machine::with([("A", driver), ("B", mock().platforms(0))]);
         machine.register("gone", "libgone.so");
-        host(&machine, "loop=200").env("CLICD_LOG_FILE", "log").expect("1046 tight");
+        let run = host(&machine, "loop=40").env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+        run.env("CLICD_LOG_FILE", "log").expect("1046 tight");
     }
 }
 

@@ -9,3 +9,4 @@ mod layers;
 mod life_cycle;
 mod log;
 mod settings;
+mod windows;

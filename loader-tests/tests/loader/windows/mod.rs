@@ -1,0 +1,8 @@
+//! `OpenCL.dll` and `clicd.exe` under Wine. `scripts/setup-targets` installs what these need.
+
+mod command;
+mod discovery;
+mod interface;
+mod life_cycle;
+mod loading;
+mod wine;
