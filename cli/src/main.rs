@@ -3,6 +3,7 @@
 mod check;
 mod child;
 mod compute;
+mod install;
 mod list;
 mod mock;
 mod opencl;
@@ -34,6 +35,8 @@ enum Command {
     Trace(trace::Args),
     Check(check::Args),
     Mock(mock::Args),
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
 }
 
 fn main() -> ExitCode {
@@ -44,6 +47,8 @@ fn main() -> ExitCode {
         Command::Trace(args) => trace::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Mock(args) => mock::run(&args),
+        Command::Install(args) => install::install(&args),
+        Command::Uninstall(args) => install::uninstall(&args),
     };
     result.unwrap_or_else(|error| {
         let reader_left = error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);

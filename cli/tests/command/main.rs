@@ -1,6 +1,7 @@
 //! The command, run as a user runs it.
 #![cfg(target_os = "linux")]
 
+mod install;
 mod list;
 mod real_programs;
 mod run;

@@ -1,0 +1,238 @@
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use clicd_discovery::settings::VARIABLES;
+use clicd_loader_tests::{Machine, assert_line, mock};
+
+use crate::clicd;
+
+const LOADER: &str = "p/lib/libOpenCL.so.1.0.0";
+const MANIFEST: &str = "p/share/clicd/installed.json";
+
+/// Everything below the machine's root: a small file's text, a large one's size, a link's target.
+fn snapshot(machine: &Machine) -> BTreeMap<PathBuf, String> {
+    let (mut found, mut folders) = (BTreeMap::new(), vec![machine.root().to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let metadata = path.symlink_metadata().unwrap();
+            let content = match fs::read_link(&path) {
+                Ok(target) => format!("-> {}", target.display()),
+                _ if metadata.is_dir() => "folder".into(),
+                _ if metadata.len() > 10_000 => metadata.len().to_string(),
+                _ => fs::read_to_string(&path).unwrap(),
+            };
+            folders.extend(metadata.is_dir().then(|| path.clone()));
+            found.insert(path, content);
+        }
+    }
+    found
+}
+
+fn text(machine: &Machine, path: &str) -> String {
+    fs::read_to_string(machine.root().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+fn link(machine: &Machine, path: &str, target: &str) {
+    symlink(target, machine.root().join(path)).unwrap();
+}
+
+#[track_caller]
+fn assert_ours(machine: &Machine) {
+    assert!(fs::read(machine.root().join("p/lib/libOpenCL.so")).unwrap() == clicd_bundle::LOADER.bytes);
+}
+
+#[track_caller]
+fn assert_refused(machine: &Machine, words: &str, message: &[&str]) {
+    let before = snapshot(machine);
+    let ran = clicd(machine, words).finish();
+    assert_eq!(ran.status.code(), Some(1), "{ran:?}");
+    assert_line(&ran.stderr, message);
+    assert_eq!(snapshot(machine), before);
+}
+
+#[test]
+fn programs_run_on_it_and_uninstall_leaves_no_trace() {
+    let machine = Machine::with([("A", mock())]);
+    fs::remove_file(machine.loader()).unwrap();
+    let before = snapshot(&machine);
+    clicd(&machine, "install --prefix vendors/../new/p").succeed();
+    let prefix = machine.root().join("new/p");
+    machine.client("").env("LD_LIBRARY_PATH", prefix.join("lib")).succeed();
+
+    for library in clicd_bundle::ALL.iter().filter(|library| library.file_name != "libOpenCL.so") {
+        assert!(fs::read(prefix.join("lib/clicd").join(library.file_name)).unwrap() == library.bytes);
+    }
+    for header in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../include")).unwrap().flatten() {
+        assert_eq!(
+            fs::read(prefix.join("include").join(header.file_name())).unwrap(),
+            fs::read(header.path()).unwrap()
+        );
+    }
+    for file in ["man/man1/clicd.1", "bash-completion/completions/clicd", "zsh/site-functions/_clicd"] {
+        assert!(text(&machine, &format!("new/p/share/{file}")).contains("selftest"), "{file}");
+    }
+    assert!(text(&machine, "new/p/share/man/man1/clicd-install.1").contains("destdir"));
+
+    fs::remove_file(machine.root().join("A.calls")).unwrap();
+    // The installed command can upgrade and remove itself.
+    for verb in ["install", "uninstall"] {
+        machine.program(prefix.join("bin/clicd")).args([verb, "--prefix", "new/p"]).succeed();
+    }
+    assert_eq!(snapshot(&machine), before);
+}
+
+#[test]
+fn the_library_page_has_every_variable_and_marks_those_that_privilege_disables() {
+    let machine = Machine::new();
+    clicd(&machine, "install --prefix p").succeed();
+    let page = text(&machine, "p/share/man/man7/clicd-loader.7");
+    let mut described: Vec<&str> =
+        page.split(".TP\n").filter(|item| item.starts_with(".B")).flat_map(|item| item.lines().next()).collect();
+    let heading = |name, is_marked| if is_marked { format!(".BR {name} \" (*)\"") } else { format!(".B {name}") };
+    let mut wanted: Vec<String> = VARIABLES.iter().map(|it| heading(it.name, it.selects_files)).collect();
+    described.sort();
+    wanted.sort();
+    assert_eq!(described, wanted);
+    assert!(page.contains("/etc/OpenCL/vendors") && !page.contains('@'));
+}
+
+#[test]
+fn a_staged_installation_names_only_the_prefix_and_anyone_can_read_it() {
+    for (libdir, line) in [("lib64", "${prefix}/lib64"), ("/opt/a b#/l", "${prefix}/l"), ("/../else", "/else")] {
+        let machine = Machine::new();
+        fs::create_dir(machine.root().join("stage")).unwrap();
+        let before = snapshot(&machine);
+        let place = ["--destdir", "stage", "--prefix", "/opt/a b#", "--libdir", libdir];
+        let with_umask = ["-c", "umask 077; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_clicd"), "install"];
+        machine.program("sh").args(with_umask).args(place).succeed();
+        let file = text(&machine, &format!("stage{}/pkgconfig/OpenCL.pc", line.replace("${prefix}", "/opt/a b#")));
+        assert!(file.starts_with(&format!("prefix=/opt/a\\ b\\#\nlibdir={line}\n")), "{file}");
+        for path in snapshot(&machine).keys().filter(|path| !before.contains_key(*path)) {
+            let mode = if path.is_dir() || path.ends_with("bin/clicd") { 0o755 } else { 0o644 };
+            assert_eq!(path.metadata().unwrap().mode() & 0o777, mode, "{path:?}");
+        }
+        clicd(&machine, "uninstall").args(&place[..4]).succeed();
+        assert_eq!(snapshot(&machine), before);
+    }
+}
+
+#[test]
+fn another_loader_needs_force_is_not_rewritten_and_comes_back() {
+    for file in ["libOpenCL.so.1.0.0", "libOpenCL.so.1.2"] {
+        let machine = Machine::new();
+        let other = machine.write(&format!("p/lib/{file}"), "another loader");
+        link(&machine, "p/lib/libOpenCL.so.1", file);
+        link(&machine, "p/lib/libOpenCL.so", file);
+        let before = snapshot(&machine);
+        assert_refused(&machine, "install --prefix p", &[file, "is not clicd's"]);
+
+        let mut in_use = File::open(other).unwrap();
+        clicd(&machine, "install --prefix p --force").succeed();
+        clicd(&machine, "install --prefix p").succeed();
+        assert_ours(&machine);
+        let mut still = String::new();
+        in_use.read_to_string(&mut still).unwrap();
+        assert_eq!(still, "another loader");
+        let names = fs::read_dir(machine.root().join("p/lib")).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(names.filter(|name| name.as_encoded_bytes().starts_with(b"lib")).count(), 3, "ldconfig reads these");
+
+        clicd(&machine, "uninstall --prefix p").succeed();
+        assert_eq!(snapshot(&machine), before);
+    }
+}
+
+#[test]
+fn a_changed_file_is_never_lost() {
+    let machine = Machine::new();
+    clicd(&machine, "install --prefix p").succeed();
+    machine.write("p/include/clicd.h", "edited");
+    assert_refused(&machine, "install --prefix p", &["clicd.h", "has changed"]);
+    clicd(&machine, "install --prefix p --force").succeed();
+    machine.write("p/lib/clicd/notes", "added");
+    machine.write(LOADER, "installed over ours");
+    fs::remove_file(machine.root().join("p/bin/clicd")).unwrap();
+
+    assert_line(&clicd(&machine, "uninstall --prefix p").succeed().stderr, &["kept", LOADER, "has changed"]);
+    assert_eq!(text(&machine, "p/include/clicd.h"), "edited");
+    assert_eq!(text(&machine, "p/lib/clicd/notes"), "added");
+    assert_eq!(text(&machine, "p/lib/libOpenCL.so"), "installed over ours");
+    assert!(!machine.root().join("p/share").exists());
+}
+
+#[test]
+fn format_1_is_upgraded_and_uninstalled() {
+    for upgrades in [false, true] {
+        let machine = Machine::new();
+        machine.write(LOADER, "first original");
+        machine.write("p/lib/libOpenCL.so.1.2", "second original");
+        let before = snapshot(&machine);
+        for name in ["libOpenCL.so.1.0.0", "libOpenCL.so.1.2"] {
+            let lib = machine.root().join("p/lib");
+            fs::rename(lib.join(name), lib.join(format!(".{name}.before-clicd-1"))).unwrap();
+        }
+        machine.write(MANIFEST, include_str!("../samples/installed-1.json"));
+        machine.write(LOADER, "old loader");
+        machine.write("p/lib/retired/libgone.so", "old layer");
+        link(&machine, "p/lib/libOpenCL.so.1", "libOpenCL.so.1.0.0");
+        if upgrades {
+            clicd(&machine, "install --prefix p").succeed();
+            assert_ours(&machine);
+            assert!(!machine.root().join("p/lib/retired").exists());
+        }
+        clicd(&machine, "uninstall --prefix p").succeed();
+        assert_eq!(snapshot(&machine), before);
+    }
+}
+
+#[test]
+fn a_new_libdir_takes_the_libraries_with_it() {
+    let machine = Machine::new();
+    clicd(&machine, "install --prefix p --libdir lib64").succeed();
+    clicd(&machine, "install --prefix p").succeed();
+    assert_ours(&machine);
+    assert!(!machine.root().join("p/lib64").exists());
+}
+
+#[test]
+fn an_installation_that_stopped_can_be_finished_or_undone() {
+    for finishes in [false, true] {
+        let machine = Machine::new();
+        machine.write(LOADER, "another loader");
+        // Nothing can be written through this link, which shows only after the libraries are in place.
+        link(&machine, "p/include", "../headers");
+        let before = snapshot(&machine);
+        assert_line(&clicd(&machine, "install --prefix p --force").finish().stderr, &["incomplete", "include"]);
+        if finishes {
+            fs::create_dir(machine.root().join("headers")).unwrap();
+            clicd(&machine, "install --prefix p").succeed();
+        }
+        clicd(&machine, "uninstall --prefix p").succeed();
+        assert_eq!(fs::remove_dir(machine.root().join("headers")).is_ok(), finishes);
+        assert_eq!(snapshot(&machine), before);
+    }
+}
+
+#[test]
+fn bad_places_and_manifests_change_nothing() {
+    let machine = Machine::new();
+    machine.write("file", "");
+    assert_refused(&machine, "uninstall --prefix p", &["has installed nothing"]);
+    assert_refused(&machine, "install --prefix file", &["Not a directory"]);
+    assert_refused(&machine, "install --prefix ${p}", &["OpenCL.pc"]);
+    assert_refused(&machine, "install --prefix p --destdir stage", &["absolute"]);
+    machine.write("p/bin/clicd/inside", "");
+    assert_refused(&machine, "install --prefix p --force", &["bin/clicd", "not a file"]);
+    for (manifest, cause) in [
+        ("{", "EOF"),
+        ("[]", "no format"),
+        (r#"{"format": 2}"#, "later clicd"),
+        (r#"{"format": 1, "files": [], "folders": ["../layers"]}"#, "`..`"),
+    ] {
+        machine.write(MANIFEST, manifest);
+        assert_refused(&machine, "uninstall --prefix p", &[MANIFEST, cause]);
+        assert_refused(&machine, "install --prefix p --force", &[MANIFEST, cause]);
+    }
+}
