@@ -125,3 +125,14 @@ fn one_library_is_loaded_once() {
     assert_line(&machine.client("list").log("info", "A"), &["alias.icd", "duplicate", "/a.icd"]);
     machine.client("list").env("OCL_ICD_FILENAMES", library).env("CLICD_LOG", "warn").expect("A");
 }
+
+/// Where the C library has no translations, this passes in English.
+#[test]
+fn a_bare_name_is_found_beside_its_file_in_any_language() {
+    let machine = Machine::new();
+    fs::rename(machine.c_library("driver.c", "A", &[]), machine.vendors.join("libA.so")).unwrap();
+    machine.register("a", "libA.so");
+    let translate = ["-D_GNU_SOURCE=", "-include", "locale.h", "-DON_LOAD=setlocale(LC_ALL, \"\")", "-DNO_LOOKUP"];
+    let run = machine.client("list").env("LD_PRELOAD", machine.c_library("driver.c", "translate", &translate));
+    run.env("LC_ALL", "C.UTF-8").env("LANGUAGE", "de").expect("A");
+}

@@ -27,7 +27,7 @@ impl Library {
             let reason = message.strip_prefix(name).unwrap_or_default();
             let is_absent = match name.contains(&b'/') {
                 true => !reason.is_empty() && Path::new(OsStr::from_bytes(name)).try_exists().is_ok_and(|is| !is),
-                false => reason.ends_with(b"No such file or directory"),
+                false => ends_with_no_such_file(reason),
             };
             if is_absent { Skip::NotFound(message) } else { Skip::CannotLoad(message) }
         })
@@ -66,6 +66,12 @@ impl Library {
         // SAFETY: the caller's promise.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
+}
+
+/// The linker speaks the language that the host has set, as `strerror` does.
+fn ends_with_no_such_file(message: &[u8]) -> bool {
+    // SAFETY: for a known error the text is terminated and constant.
+    message.ends_with(unsafe { CStr::from_ptr(libc::strerror(libc::ENOENT)) }.to_bytes())
 }
 
 /// Also keeps the host from finding an error of ours in its own next `dlerror`.
