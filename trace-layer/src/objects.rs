@@ -147,7 +147,9 @@ impl Shard {
 }
 
 pub fn create(kind: Kind, handle: u64, origin: Origin, kernel_name: &[u8], size: u64) {
-    lock(shard(handle)).insert(kind, handle, Some(origin), kernel_name, size);
+    if handle != 0 {
+        lock(shard(handle)).insert(kind, handle, Some(origin), kernel_name, size);
+    }
 }
 
 /// Names a platform or device, unless it has a name.

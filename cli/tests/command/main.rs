@@ -1,11 +1,15 @@
 //! The command, run as a user runs it.
 #![cfg(target_os = "linux")]
 
+mod check;
 mod install;
 mod list;
+mod mock;
+mod mock_objects;
 mod real_programs;
 mod run;
 mod selftest;
+mod trace;
 
 use clicd_loader_tests::{Machine, Run};
 
