@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 #include <time.h>
+#include <unistd.h>
 
 int clEnqueueNDRangeKernel(handle, handle, uint32_t, const size_t *, const size_t *, const size_t *, uint32_t,
                            const handle *, handle *);
@@ -40,6 +41,13 @@ LOOP(repeat_timer, clGetHostTimer(it, &(uint64_t){0}))
 
 __attribute__((noinline)) void counted_calls(long times) { require(!repeat(times), "a call failed"); }
 
+/* The tracer makes this file at its first call. */
+static int is_traced(void) {
+  char file[4096];
+  const char *folder = getenv("CLICD_TRACE_IN_FLIGHT");
+  return folder && snprintf(file, sizeof file, "%s/%d", folder, (int)getpid()) && !access(file, F_OK);
+}
+
 static uint32_t list(uint32_t wanted) {
   uint32_t count = 0;
   require(!clGetPlatformIDs(0, NULL, &count) && count && count <= MOST_PLATFORMS, "no platforms");
@@ -56,7 +64,7 @@ static void prepare(const char *platform, const char *function) {
     if (!strcmp(name, platform)) object = device_of(platforms[index]);
   }
   require(object != NULL, "the driver gave no device");
-  require(!getenv("OPENCL_LAYERS") || clFinish(object) == 1, "the layer was not loaded");
+  require(!getenv("OPENCL_LAYERS") || is_traced() || clFinish(object) == 1, "the layer was not loaded");
   if (!strcmp(function, "clFlush")) repeat = repeat_flush;
   if (!strcmp(function, "clEnqueueNDRangeKernel")) repeat = repeat_kernel;
   if (!strcmp(function, "clGetHostTimer")) repeat = repeat_timer;

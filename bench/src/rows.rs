@@ -1,5 +1,7 @@
 //! What is measured.
 
+use clicd_trace_interface::{ERRORS_VARIABLE, SUMMARY_VARIABLE};
+
 use crate::method::{Call, Method};
 use crate::scene::Driver::{self, EmptySlot, Icd1, Icd2, Old};
 use crate::scene::Scene;
@@ -20,7 +22,7 @@ impl Row {
     /// 1 for a figure that is the same every time.
     pub fn rounds(&self) -> u32 {
         match (&self.scene, self.method) {
-            (Scene::Real { .. }, _) | (_, Method::PrivateMemory) => 11,
+            (Scene::Real { .. } | Scene::Traced { .. }, _) | (_, Method::PrivateMemory) => 11,
             (_, Method::TimePerCall { .. }) => 31,
             (_, Method::TimeToList | Method::TimeToCount) => 301,
             _ => 1,
@@ -61,6 +63,13 @@ pub fn on_trivial_drivers() -> Vec<Row> {
     for ((name, case, scene, call), threads) in one_thread.chain([two_threads]) {
         let title = format!("Time, `{}`, {case}", call.function);
         rows.push(Row::new(&format!("time-{name}"), &title, scene, Method::TimePerCall { call, threads }));
+    }
+    for (option, mode) in [("errors", ERRORS_VARIABLE), ("summary", SUMMARY_VARIABLE)] {
+        for (name, call) in [("flush", flush(Icd1)), ("kernel", kernel(Icd1))] {
+            let title = format!("Time, `{}`, `clicd trace --{option}`", call.function);
+            let method = Method::TimePerCall { call, threads: 1 };
+            rows.push(Row::new(&format!("trace-{option}-{name}"), &title, Scene::Traced { mode }, method));
+        }
     }
 
     let mut start_up = |name: &str, title: &str, counts: &[usize], method: Method| {

@@ -38,6 +38,8 @@ impl Driver {
 pub enum Scene {
     /// Each driver is a file of its own, registered by its full path. No variable is inherited.
     Trivial { drivers: Vec<Driver>, has_layer: bool },
+    /// One trivial driver under the tracer, set up as `clicd trace` does it, with this variable on.
+    Traced { mode: &'static str },
     /// The machine's own drivers and our own environment, perhaps with `CLICD_DRIVERS_SELECT`.
     Real { select: Option<String> },
 }
@@ -77,6 +79,10 @@ impl<'a> Stage<'a> {
             }
             layer = has_layer.then(|| build("bench-layer.c", &["-shared", "-fPIC"]));
         }
+        if let Scene::Traced { .. } = scene {
+            machine.register_library("traced", Driver::Icd1.build());
+            layer = Some(clicd_bundle::TRACER.built_path());
+        }
         // Without a PLT, a call goes from the client's loop straight into the loader.
         let client = build("bench-client.c", &["-fno-plt", "-fPIE", "-pie", "-pthread", "-lOpenCL", "-ldl"]);
         Self { scene, machine, client, layer }
@@ -98,10 +104,13 @@ impl<'a> Stage<'a> {
         let program = line.next().unwrap_or(&self.client);
         let mut search_path = vec![loader.0.lib.clone()];
         let mut command = match self.scene {
-            Scene::Trivial { .. } => {
+            Scene::Trivial { .. } | Scene::Traced { .. } => {
                 let mut command = self.machine.program(program).command;
                 command.envs(env::var_os("PATH").map(|path| ("PATH", path)));
                 command.envs(self.layer.iter().map(|layer| ("OPENCL_LAYERS", layer)));
+                if let Scene::Traced { mode } = self.scene {
+                    command.env(mode, "1").env(clicd_trace_interface::FLIGHT_VARIABLE, self.machine.root());
+                }
                 command
             }
             Scene::Real { select } => {
