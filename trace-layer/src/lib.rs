@@ -103,8 +103,9 @@ unsafe fn start(count: cl_uint, target: *const Table, count_ret: *mut cl_uint, t
 /// Runs when the library goes, which is normally the last moment of the process.
 extern "C" fn finish() {
     let Some(Tracer { options, .. }) = TRACER.get() else { return };
+    let (held, untracked) = objects::take_unreleased();
     if options.summary {
-        output::write(options, &summary::text());
+        output::write(options, &summary::text(held, untracked));
     }
     flight::remove_if_idle(options);
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 
 use clicd_discovery::os::LOWEST_ADDRESS;
 use clicd_discovery::text::Shown;
@@ -194,25 +194,23 @@ pub fn device(handle: u64) -> impl fmt::Display {
 }
 
 /// For moments when a lock's holder may be gone: after a fork, and at exit.
-fn visit_without_waiting_long(mut visit: impl FnMut(&mut Object)) {
+fn shards_without_waiting_long() -> impl Iterator<Item = MutexGuard<'static, Shard>> {
     let try_lock = |shard: &'static Mutex<Shard>| shard.try_lock().inspect_err(|_| std::thread::yield_now()).ok();
-    for mut shard in OBJECTS.iter().filter_map(|shard| (0..1000).find_map(|_| try_lock(shard))) {
-        shard.objects.values_mut().for_each(&mut visit);
-    }
+    OBJECTS.iter().filter_map(move |shard| (0..1000).find_map(|_| try_lock(shard)))
 }
 
-/// What the program made and still holds, and how many more objects it made than there was room to follow.
-pub fn unreleased() -> (Vec<Object>, u64) {
-    let mut held = Vec::new();
-    visit_without_waiting_long(|object| {
-        held.extend((object.origin.is_some() && object.references > 0).then(|| object.clone()));
-    });
-    (held, UNTRACKED.load(Relaxed))
+/// Frees the tables, which leak checkers would otherwise report. Gives what the program made and still holds, and
+/// how many more objects it made than there was room to follow.
+pub fn take_unreleased() -> (Vec<Object>, u64) {
+    let all = shards_without_waiting_long().flat_map(|mut shard| std::mem::take(&mut shard.objects).into_values());
+    (all.filter(|object| object.origin.is_some() && object.references > 0).collect(), UNTRACKED.load(Relaxed))
 }
 
 /// A child keeps its parent's names, and does not answer for its objects.
 #[cfg(unix)]
 pub fn disown_all() {
-    visit_without_waiting_long(|object| object.origin = None);
+    for mut shard in shards_without_waiting_long() {
+        shard.objects.values_mut().for_each(|object| object.origin = None);
+    }
     UNTRACKED.store(0, Relaxed);
 }

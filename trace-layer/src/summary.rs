@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use clicd_abi::{FUNCTIONS, SLOTS};
 
-use crate::objects::{self, Object};
+use crate::objects::Object;
 use crate::values::Nanoseconds;
 
 /// Sets of counters, so that threads seldom contend for one.
@@ -37,14 +37,13 @@ pub fn forget() {
 }
 
 /// Empty for a process with nothing to tell, such as the child of a fork.
-pub fn text() -> String {
+pub fn text(mut held: Vec<Object>, untracked: u64) -> String {
     let totals = |slot: usize| {
         [CALLS, ERRORS, TIME].map(|at| COUNTERS.iter().map(|set| set[slot][at].load(Relaxed)).sum::<u64>())
     };
     let mut rows: Vec<_> =
         FUNCTIONS.iter().map(|it| (it.name, totals(it.slot))).filter(|(_, row)| row[CALLS] > 0).collect();
     rows.sort_by_key(|(_, row)| Reverse(row[TIME]));
-    let (mut held, untracked) = objects::unreleased();
     held.sort_by_key(|object| (object.kind, maker(object), object.number));
     if rows.is_empty() && held.is_empty() {
         return String::new();
