@@ -53,6 +53,15 @@ fn what_is_written_reads_back_the_same() {
 }
 
 #[test]
+fn the_manuals_examples_are_valid() {
+    for page in [include_str!("../../docs/mock.md"), include_str!("../../docs/applications.md")] {
+        let examples: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("toml")).collect();
+        assert!(!examples.is_empty());
+        examples.into_iter().for_each(|example| drop(Profile::parse(example).unwrap()));
+    }
+}
+
+#[test]
 fn values_become_the_bytes_that_a_driver_gives() {
     let answers = Profile::parse(EVERYTHING).unwrap().platforms.remove(0).devices.remove(0).properties.answers;
     assert_eq!(answers[&CL_DEVICE_MAX_WORK_ITEM_SIZES].bytes().unwrap(), [1, 2, 3].map(usize::to_ne_bytes).concat());

@@ -40,6 +40,8 @@ fn a_sound_driver_keeps_every_rule() {
     assert!(report["format"] == 1 && report["passed"] == true);
     for rule in report["rules"].as_array().unwrap() {
         assert!(rule["why"].as_str().unwrap().ends_with('.') && rule["source"].is_string(), "{rule}");
+        let row = format!("| `{}` | {} |", rule["id"].as_str().unwrap(), rule["level"].as_str().unwrap());
+        assert_line(include_str!("../../../docs/drivers.md"), &[&row]);
     }
     machine.driver("B", sound().version("1.2").quirk("table_slots = 123").quirk("table_at_page_end = true"));
     let text = check(&machine, "--strict", "vendors/b.icd").succeed().stdout;
