@@ -1,8 +1,10 @@
 //! Writing lines and timeline events. Each is one unbuffered write, so none is lost in a crash or mixed with another.
 
 use std::fmt::{self, Display, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use clicd_abi::{Word, cl_device_id};
 use clicd_discovery::os::{self, NoCancellation};
@@ -28,7 +30,15 @@ pub fn write(options: &Options, text: &str) {
 /// Opens the file each time: the program may close descriptors that it does not know, and reuse their numbers.
 fn append(path: &Path, text: &str) {
     static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
-    if let Err(cause) = os::append(path, text.as_bytes())
+    // A full pipe refuses a piece of this size whole, so it can be tried again.
+    const PIPE_BUF: usize = 4096;
+    let append_piece = |piece| loop {
+        match os::append(path, piece) {
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => std::thread::sleep(Duration::from_millis(1)),
+            outcome => break outcome,
+        }
+    };
+    if let Err(cause) = text.as_bytes().chunks(PIPE_BUF).try_for_each(append_piece)
         && !HAS_COMPLAINED.swap(true, Relaxed)
     {
         complain(format_args!("calls are missing from {}: {cause}", shown(path)));

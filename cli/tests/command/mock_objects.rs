@@ -50,8 +50,10 @@ impl Session {
 
     fn of(mock: Mock) -> Self {
         let machine = Machine::new();
-        let list =
-            Library::open(&machine.library("A", mock.working())).unwrap().symbol(c"clIcdGetPlatformIDsKHR").unwrap();
+        let library = machine.library("A", mock.clone());
+        // Without the record of calls: the library outlives the folder.
+        machine.write("lib/libA.so.toml", mock.working().profile("A"));
+        let list = Library::open(&library).unwrap().symbol(c"clIcdGetPlatformIDsKHR").unwrap();
         let (mut platform, mut device) = (cl_platform_id::NULL, cl_device_id::NULL);
         unsafe { std::mem::transmute::<usize, entry::clIcdGetPlatformIDsKHR>(list)(1, &mut platform, null_mut()) };
         let table = unsafe { &*(*platform.head()).table.cast() };

@@ -132,6 +132,17 @@ fn threads_get_whole_lines_and_their_own_numbers() {
 }
 
 #[test]
+fn a_slow_reader_loses_nothing_and_one_that_leaves_harms_nothing() {
+    let machine = working();
+    let piped = |reader: &str| {
+        let script = format!("(\"$0\" trace -o /dev/fd/3 --filter '*Mem*' -- \"$1\" threads 3>&1 >&2) | {reader}");
+        machine.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_clicd")]).arg(program())
+    };
+    assert_eq!(piped("(sleep 1; wc -l)").expect_noisy("1600"), "done\n");
+    assert_line(&piped("(read first_line)").expect_noisy(""), &["done"]);
+}
+
+#[test]
 fn the_timeline_is_chrome_trace_json_even_after_a_crash() {
     for (driver, last) in [(mock(), "clReleaseContext"), (crashing("clFinish"), "clReleaseProgram")] {
         let machine = Machine::with([("A", driver.working().fault("clBuildProgram", "delay_ms = 20"))]);
