@@ -3,12 +3,18 @@
 mod check;
 mod child;
 mod compute;
+mod doctor;
 mod install;
 mod list;
 mod mock;
 mod opencl;
+mod probe;
+mod register;
 mod run;
+mod safe;
 mod selftest;
+mod shell;
+mod survey;
 mod system;
 mod terminal;
 mod trace;
@@ -29,18 +35,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Doctor(doctor::Args),
     List(list::Args),
     Selftest(selftest::Args),
     Run(run::Args),
+    Register(register::RegisterArgs),
+    Unregister(register::UnregisterArgs),
     Trace(trace::Args),
     Check(check::Args),
     Mock(mock::Args),
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
+    #[command(hide = true)]
+    Probe(probe::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Probe(args) => probe::run(&args),
+        Command::Register(args) => register::register(&args),
+        Command::Unregister(args) => register::unregister(&args),
         Command::List(args) => list::run(&args),
         Command::Selftest(args) => selftest::run(&args),
         Command::Run(args) => run::run(&args),

@@ -32,7 +32,7 @@ pub struct OpenCl {
     pub table: Table,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlatformFacts {
     pub name: String,
     pub vendor: String,
@@ -42,7 +42,7 @@ pub struct PlatformFacts {
     pub device_error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeviceFacts {
     pub name: String,
     #[serde(rename = "type")]

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clicd_discovery::settings::{CLICD_DRIVERS_DISABLE, CLICD_DRIVERS_SELECT, CLICD_LOG};
 
-use crate::system;
 use crate::unpack::Libraries;
+use crate::{probe, safe, system};
 
 /// Run a program on the clicd loader, without installing anything
 ///
@@ -16,6 +17,14 @@ use crate::unpack::Libraries;
 /// of another loader. Its exit status and signals are its own.
 #[derive(clap::Args)]
 pub struct Args {
+    /// First try the drivers in child processes, and leave out those that crash, hang or conflict
+    #[arg(long, conflicts_with = "mock")]
+    safe: bool,
+
+    /// With --safe, how long a driver may take before it counts as hanging
+    #[arg(long, value_name = "SECONDS", default_value = probe::DEFAULT_TIMEOUT, value_parser = probe::parse_timeout, requires = "safe")]
+    timeout: Duration,
+
     #[command(flatten)]
     launch: Launch,
 }
@@ -66,5 +75,8 @@ impl Launch {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut command = args.launch.command(&Libraries::unpack()?)?;
+    if args.safe {
+        safe::leave_out_harmful_drivers(&mut command, args.timeout)?;
+    }
     Ok(system::become_program(&mut command))
 }

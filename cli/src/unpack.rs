@@ -52,7 +52,6 @@ impl Libraries {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Existing {
     Replace,
-    #[allow(dead_code)]
     Keep,
 }
 

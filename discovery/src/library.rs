@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::log::{Level, Log};
 use crate::os::{self, Library};
 use crate::outcome::Skip;
-use crate::search::{Candidate, Source, is_bare};
+use crate::search::{Candidate, Source, beside_its_file, is_bare};
 use crate::text::shown;
 use crate::{say, settings};
 
@@ -29,12 +29,10 @@ impl Opener {
             return Err(skip);
         }
         let mut opened = open(&candidate.library, log);
-        if let (Err(Skip::NotFound(_)), Some(file)) = (&opened, candidate.source.file()) {
-            // A bare name means the linker's search first, as under other loaders.
-            let beside = Path::new(".").join(file.with_file_name(&candidate.library));
-            if is_bare(&candidate.library) && beside.exists() {
-                opened = open(&beside, log);
-            }
+        if matches!(opened, Err(Skip::NotFound(_)))
+            && let Some(beside) = beside_its_file(&candidate.source, &candidate.library)
+        {
+            opened = open(&beside, log);
         }
         let library = opened?;
         if let Some(first) = self.seen.get(&library.id()) {

@@ -78,6 +78,12 @@ impl Candidate {
     }
 }
 
+/// Where a bare name is tried if the dynamic linker, which comes first as under other loaders, does not find it.
+pub fn beside_its_file(source: &Source, library: &Path) -> Option<PathBuf> {
+    let beside = Path::new(".").join(source.file()?.with_file_name(library));
+    (is_bare(library) && beside.exists()).then_some(beside)
+}
+
 /// Whether the dynamic linker would search for this name, not open it as a path.
 pub fn is_bare(library: &Path) -> bool {
     library.file_name() == Some(library.as_os_str())
@@ -129,12 +135,17 @@ pub struct Search {
 
 impl Search {
     pub fn for_drivers(settings: &Settings) -> Self {
+        Self::for_drivers_in(DEFAULT_VENDOR_FOLDERS.as_ref(), settings)
+    }
+
+    /// With other default folders, such as those of another loader.
+    pub fn for_drivers_in(default_folders: &OsStr, settings: &Settings) -> Self {
         let mut search = Self::default();
         for (index, library) in settings.filenames.iter().enumerate() {
             let candidate = Candidate::new(Source::Variable(OCL_ICD_FILENAMES), library.into());
             search.candidates.push(Candidate { rank: Rank { listed: index, ..Rank::NONE }, ..candidate });
         }
-        let folders = || paths(settings.vendor_path.as_deref().unwrap_or(DEFAULT_VENDOR_FOLDERS.as_ref()));
+        let folders = || paths(settings.vendor_path.as_deref().unwrap_or(default_folders));
         if let Some(list) = &settings.vendors {
             paths(list).into_iter().for_each(|item| search.add_vendors_item(item.into(), &folders));
         } else {

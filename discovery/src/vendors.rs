@@ -22,6 +22,8 @@ pub struct Vendor {
     pub code_without_hardware: Option<cl_int>,
     /// A variable that the driver needs before it shows devices.
     pub switch: Option<Switch>,
+    /// Variables that can hide its devices.
+    pub limits: &'static [&'static str],
     /// Its package, by the `ID` of the distribution in `os-release`.
     pub packages: &'static [(&'static str, &'static str)],
 }
@@ -55,6 +57,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &["/dev/nvidiactl", "/dev/nvidia*", "/dev/nvidia-uvm"],
         code_without_hardware: None,
         switch: None,
+        limits: &["CUDA_VISIBLE_DEVICES"],
         packages: &[
             ("debian", "nvidia-opencl-icd"),
             ("fedora", "xorg-x11-drv-nvidia-cuda"),
@@ -71,6 +74,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &["/dev/kfd", RENDER_NODES],
         code_without_hardware: None,
         switch: None,
+        limits: &["GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES"],
         packages: &[("fedora", "rocm-opencl"), ("arch", "rocm-opencl-runtime")],
     },
     Vendor {
@@ -88,6 +92,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &[RENDER_NODES],
         code_without_hardware: Some(CL_OUT_OF_HOST_MEMORY),
         switch: None,
+        limits: &["ZE_AFFINITY_MASK"],
         packages: &[
             ("debian", "intel-opencl-icd"),
             ("ubuntu", "intel-opencl-icd"),
@@ -105,6 +110,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &[],
         code_without_hardware: None,
         switch: None,
+        limits: &[],
         packages: &[],
     },
     Vendor {
@@ -120,6 +126,7 @@ const LINUX: &[Vendor] = &[
             for_gpu: &[(PCI_AMD, "radeonsi"), (PCI_INTEL, "iris")],
             for_cpu: "llvmpipe",
         }),
+        limits: &[],
         packages: &[
             ("debian", "mesa-opencl-icd"),
             ("ubuntu", "mesa-opencl-icd"),
@@ -137,6 +144,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &[RENDER_NODES],
         code_without_hardware: None,
         switch: Some(Switch { variable: "LP_CL", for_gpu: &[], for_cpu: "1" }),
+        limits: &[],
         packages: &[("debian", "mesa-opencl-icd"), ("ubuntu", "mesa-opencl-icd")],
     },
     Vendor {
@@ -148,6 +156,7 @@ const LINUX: &[Vendor] = &[
         device_nodes: &[],
         code_without_hardware: None,
         switch: None,
+        limits: &["POCL_DEVICES"],
         packages: &[
             ("debian", "pocl-opencl-icd"),
             ("ubuntu", "pocl-opencl-icd"),

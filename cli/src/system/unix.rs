@@ -144,3 +144,17 @@ pub fn keep_sigpipe(command: &mut Command) {
         };
     }
 }
+
+/// Whether this user may both read and write a file or folder.
+pub fn may_read_and_write(path: &Path) -> bool {
+    may(path, libc::R_OK | libc::W_OK)
+}
+
+pub fn may_search(folder: &Path) -> bool {
+    may(folder, libc::X_OK)
+}
+
+fn may(path: &Path, mode: libc::c_int) -> bool {
+    // SAFETY: the name is terminated.
+    CString::new(path.as_os_str().as_bytes()).is_ok_and(|name| unsafe { libc::access(name.as_ptr(), mode) } == 0)
+}

@@ -40,3 +40,20 @@ pub fn ending_of(status: ExitStatus) -> Ending {
 pub fn crash_name(signal: i32) -> String {
     ExitStatus::from_raw(signal).to_string().replacen(':', "", 1)
 }
+
+/// In the child: the linker's complaint about a symbol that the library needs and nothing defines, if there is one.
+/// A loader binds lazily, so it would find out only when the driver makes that call, which ends the process.
+pub fn undefined_symbol(library: &std::path::Path) -> Option<String> {
+    use std::ffi::{CStr, CString};
+    let name = CString::new(library.as_os_str().as_encoded_bytes()).ok()?;
+    // SAFETY: the name is terminated, and so is the message. A library that opens is left open.
+    let message = unsafe {
+        if !libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL).is_null() {
+            return None;
+        }
+        CStr::from_ptr(libc::dlerror().as_ref()?).to_string_lossy().into_owned()
+    };
+    // In a real program the loader defines the OpenCL functions.
+    let (_, symbol) = message.split_once("undefined symbol: ")?;
+    clicd_abi::slot_named(symbol.as_bytes()).is_none().then_some(message)
+}
