@@ -87,17 +87,50 @@ pub unsafe extern "system-unwind" fn clCreateContextFromType(
     user_data: *mut c_void,
     errcode_ret: *mut cl_int,
 ) -> cl_context {
-    // SAFETY: the caller's arguments go unchanged to the driver of a listed platform.
+    // SAFETY: the caller's arguments go to the driver of a listed platform, with at most that platform added.
     unsafe {
-        let function = named_platform(properties).and_then(|named| {
+        let chosen = named_platform(properties).and_then(|named| {
             let platform = named.or_else(|| life::loader()?.platform_for(kind)).ok_or(CL_INVALID_PLATFORM)?;
-            function_of!(platform, clCreateContextFromType)
+            Ok((platform, named.is_some(), function_of!(platform, clCreateContextFromType)?))
         });
-        match function {
-            Ok(function) => function(properties, kind, notify, user_data, errcode_ret),
-            Err(code) => fail(code, errcode_ret),
+        let (platform, function) = match chosen {
+            Ok((_, true, function)) => return function(properties, kind, notify, user_data, errcode_ret),
+            Ok((platform, false, function)) => (platform, function),
+            Err(code) => return fail(code, errcode_ret),
+        };
+        // A context reports the properties that it was made with, so the platform is added only where it must be:
+        // for a driver with several, and for one that refuses to choose, as NVIDIA's does.
+        let completed = with_platform(properties, platform);
+        if completed.is_none() || life::loader().is_some_and(|loader| loader.is_its_drivers_only_platform(platform)) {
+            let mut code = CL_SUCCESS;
+            let context = function(properties, kind, notify, user_data, &mut code);
+            if !context.0.is_null() || code != CL_INVALID_PLATFORM || completed.is_none() {
+                fail::<()>(code, errcode_ret);
+                return context;
+            }
+        }
+        function(completed.as_ref().map_or(properties, |list| list.as_ptr()), kind, notify, user_data, errcode_ret)
+    }
+}
+
+/// A copy of a property list with the platform in front. `None` for a list of more than 30 properties.
+unsafe fn with_platform(
+    properties: *const cl_context_properties,
+    platform: cl_platform_id,
+) -> Option<[cl_context_properties; 64]> {
+    let mut list = [0; 64];
+    let (first, rest) = list.as_chunks_mut::<2>().0.split_first_mut()?;
+    *first = [CL_CONTEXT_PLATFORM, platform.0 as cl_context_properties];
+    for (index, pair) in rest.iter_mut().enumerate() {
+        // SAFETY: the list is null, or pairs of name and value up to a name of 0.
+        unsafe {
+            if properties.is_null() || properties.add(2 * index).read_unaligned() == 0 {
+                return Some(list);
+            }
+            *pair = properties.add(2 * index).cast::<[cl_context_properties; 2]>().read_unaligned();
         }
     }
+    None
 }
 
 pub unsafe extern "system-unwind" fn clGetGLContextInfoKHR(

@@ -104,6 +104,10 @@ impl Loader {
         Some((driver, driver.platforms.get(listed.platform)?))
     }
 
+    pub fn is_its_drivers_only_platform(&self, platform: cl_platform_id) -> bool {
+        self.drivers.loaded.iter().any(|driver| matches!(&driver.platforms[..], [only] if only.handle == platform))
+    }
+
     /// The platforms, for uses that do not depend on their order.
     pub fn unordered(&self) -> &[Listed] {
         &self.platforms

@@ -88,11 +88,12 @@ static void print_report(uint32_t format) {
   free(text);
 }
 
-/* `default`, `own` for the chosen platform, `empty` for a list without one, or a number for that handle. */
+/* `default`, `own` for the chosen platform, `empty` or `other` for a list without one, or a number for that handle. */
 static const intptr_t *properties(const char *which) {
-  static intptr_t list[] = {0x1085, 0, CONTEXT_PLATFORM, 0, 0};
+  static intptr_t list[] = {0x1085, 0, CONTEXT_PLATFORM, 0, 0}, other[] = {0x1085, 0, 0};
   if (!strcmp(which, "default")) return NULL;
   if (!strcmp(which, "empty")) return list + 4;
+  if (!strcmp(which, "other")) return other;
   list[3] = strcmp(which, "own") ? atol(which) : (intptr_t)platform();
   return list;
 }

@@ -51,6 +51,12 @@ static handle API make_queue(handle context, handle object, const uint64_t *list
 /* The context's `notify` and the event's callback run at once, so that a test can unwind out of them. */
 static handle API context_from_type(const intptr_t *list, uint64_t type, void (*notify)(void), void *data, int *code) {
   if (notify) notify();
+#ifdef NEEDS_PLATFORM /* as NVIDIA's driver; the result is the number of properties */
+  intptr_t count = 0, is_named = 0;
+  for (; list && list[2 * count]; count++) is_named |= list[2 * count + 1] == (intptr_t)&platform;
+  if (code) *code = is_named ? 0 : -32;
+  return (handle)(is_named * count);
+#endif
   return &device;
 }
 

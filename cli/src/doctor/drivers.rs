@@ -46,6 +46,8 @@ fn about_driver(subject: &Subject, examination: &Examination<'_>, platforms: &[L
     let mut findings = Vec::new();
     if let Some(death) = &trial.death {
         let died = about_death(death, &title, subject.file(), examination);
+        #[cfg(unix)]
+        let died = host.explain_death(died, subject);
         findings.push(
             died.advise("Update or reinstall the driver. Until then, take it out:").fix(host.take_out(&trial.source)),
         );

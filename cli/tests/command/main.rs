@@ -2,12 +2,15 @@
 #![cfg(target_os = "linux")]
 
 mod check;
+mod doctor;
 mod install;
 mod list;
 mod mock;
 mod mock_objects;
 mod real_programs;
+mod register;
 mod run;
+mod safe;
 mod selftest;
 mod trace;
 
@@ -21,4 +24,20 @@ fn clicd(machine: &Machine, words: &str) -> Run {
 fn json_of(run: Run) -> serde_json::Value {
     let ran = run.finish();
     serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error}: {ran:?}"))
+}
+
+/// `clicd` as a user whom permissions bind: this one, or if that is root, `nobody`.
+fn clicd_without_root(machine: &Machine, words: &str) -> Run {
+    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::process::CommandExt;
+    if machine.root().metadata().unwrap().uid() != 0 {
+        return clicd(machine, words);
+    }
+    // The build folder may be closed to that user.
+    let program = machine.root().join("clicd");
+    std::fs::copy(env!("CARGO_BIN_EXE_clicd"), &program).unwrap();
+    machine.program("chmod").args(["a+rx", "."]).succeed();
+    let mut run = machine.program(program).args(words.split_whitespace());
+    run.command.uid(65534).gid(65534);
+    run
 }

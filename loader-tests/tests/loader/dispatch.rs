@@ -182,6 +182,18 @@ fn contexts_from_a_type_find_a_platform_that_has_it() {
 }
 
 #[test]
+fn a_driver_that_needs_the_platform_among_the_properties_gets_it() {
+    let machine = Machine::new();
+    machine.c_driver("A", &["-DNEEDS_PLATFORM"]);
+    machine.client("any-context=default any-context=empty any-context=other any-context=own").expect("1|1|2|2");
+    for (platforms, gets_a_list) in [(1, false), (2, true)] {
+        let machine = Machine::with([("A", mock().platforms(platforms))]);
+        machine.client("any-context=default").expect("1005");
+        assert_eq!(!machine.calls("A").contains("clCreateContextFromType 0 "), gets_a_list);
+    }
+}
+
+#[test]
 fn waiting_goes_by_the_first_event() {
     Machine::with([("A", mock())]).client("wait").expect("1041 -30 -30 -58");
 }

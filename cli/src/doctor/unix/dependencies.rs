@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use clicd_discovery::os;
+
 use super::Host;
 use super::linker::{Elf, Linker, Problem, Process, Via, architecture_of};
 use crate::doctor::finding::{Finding, Fix, Severity};
@@ -82,6 +84,18 @@ impl Host {
             is_unloadable("needs a library that is missing").fix(self.reinstall(subject))
         } else {
             finding("library-damaged", "is not a library that can be loaded").fix(self.reinstall(subject))
+        }
+    }
+
+    /// The linker dies of SIGBUS on a file that is cut short, and the loader checks only one that is named by path.
+    pub fn explain_death(&self, finding: Finding, subject: &Subject) -> Finding {
+        let Attempt { process, .. } = Attempt::new(Process::default(), &[&subject.trial.library]);
+        let mut paths = process.files.iter().map(|file| &file.elf.path);
+        match paths.find_map(|path| Some((path, os::inspect_library_file(path).err()?))) {
+            Some((path, fault)) => {
+                Finding { code: "library-damaged", ..finding.why(format_args!("{}: {fault}.", path.display())) }
+            }
+            None => finding,
         }
     }
 

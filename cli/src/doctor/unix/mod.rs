@@ -68,12 +68,19 @@ impl Host {
         self.folders_below_root(&self.choice.vendor_folders)
     }
 
-    /// A real loader knows nothing of a stand-in root, so it is told the folder.
+    /// A real loader knows nothing of a stand-in root, so it is told what it would find there.
     pub fn probe_variables(&self) -> Vec<(&'static str, OsString)> {
-        let is_told = Settings::from_environment().vendors.is_some();
-        Vec::from_iter(
-            (self.has_stand_in_root() && !is_told).then(|| (settings::OCL_ICD_VENDORS, self.default_folders())),
-        )
+        let settings = Settings::from_environment();
+        if !self.has_stand_in_root() || settings.vendors.is_some() {
+            return Vec::new();
+        }
+        let mut list = self.default_folders();
+        for candidate in self.search(&settings).candidates {
+            if candidate.source == Source::Autodetected && !self.has_other_loader() {
+                list.extend([":".into(), candidate.library.into_os_string()]);
+            }
+        }
+        vec![(settings::OCL_ICD_VENDORS, list)]
     }
 
     /// The candidates that a loader with these settings has, less well-known libraries that are not installed.

@@ -1,0 +1,198 @@
+//! Each finding, on a machine that is broken in that way. The folder `root` stands in for `/`.
+
+pub mod drivers;
+mod hardware;
+mod libraries;
+mod loaders;
+mod registrations;
+
+use std::fs;
+use std::path::PathBuf;
+
+use clicd_loader_tests::{Machine, Mock, OCL_ICD, Run, assert_line, mock};
+use serde_json::Value;
+
+use crate::{clicd, clicd_without_root};
+
+const DOCTOR: &str = "doctor --json --root root";
+
+fn doctor(machine: &Machine) -> Run {
+    clicd(machine, DOCTOR)
+}
+
+/// A machine with one working driver, and nothing for the doctor to say.
+fn healthy() -> Machine {
+    let machine = Machine::with([("A", mock().gpu())]);
+    std::os::unix::fs::symlink("libOpenCL.so.1", machine.lib.join("libOpenCL.so")).unwrap();
+    machine.write("root/etc/os-release", "ID=mint\nID_LIKE=\"ubuntu debian\"\n");
+    machine
+}
+
+/// The same under a loader that is not clicd.
+fn under_strict_loader() -> Machine {
+    let machine = healthy();
+    machine.use_loader(&machine.c_library("strict_loader.c", "strict", &[]));
+    machine
+}
+
+/// A copy of the mock under a vendor's file name, on the search path.
+fn vendors_library(machine: &Machine, file_name: &str, driver: Mock) -> PathBuf {
+    let (built, path) = (machine.library("V", driver), machine.lib.join(file_name));
+    fs::rename(built.with_added_extension("toml"), path.with_added_extension("toml")).unwrap();
+    fs::rename(built, &path).unwrap();
+    path
+}
+
+struct Diagnosis(Value);
+
+impl Diagnosis {
+    /// Also checks what holds for every report.
+    #[track_caller]
+    fn of(run: Run) -> Self {
+        let ran = run.finish();
+        let report = Self(serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error}: {ran:?}")));
+        assert_eq!((&report.0["schema"], ran.stderr.as_str()), (&1.into(), ""));
+        assert_eq!(ran.status.code(), Some(i32::from(!report.codes("error").is_empty())), "{:#}", report.0);
+        let docs = include_str!("../../../../docs/troubleshooting.md");
+        for finding in report.findings() {
+            let heading = format!("### {}", finding["code"].as_str().unwrap());
+            assert!(docs.lines().any(|line| line == heading), "the docs lack {heading}");
+            assert!(
+                ["subject", "message", "fix"].iter().all(|key| finding[key].as_str().unwrap() != ""),
+                "{finding:#}"
+            );
+        }
+        report
+    }
+
+    fn findings(&self) -> &[Value] {
+        self.0["findings"].as_array().unwrap()
+    }
+
+    fn codes(&self, severity: &str) -> Vec<&str> {
+        self.findings().iter().filter(|it| it["severity"] == severity).map(|it| it["code"].as_str().unwrap()).collect()
+    }
+
+    fn platforms(&self) -> Vec<&str> {
+        self.0["platforms"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect()
+    }
+
+    /// There is such a finding, with all the parts in its message or fix. Gives the fix.
+    #[track_caller]
+    fn has(&self, severity: &str, code: &str, parts: &[&str]) -> String {
+        let text =
+            |finding: &Value| format!("{} {}", finding["message"].as_str().unwrap(), finding["fix"].as_str().unwrap());
+        let is_it = |it: &&Value| {
+            it["code"] == code && it["severity"] == severity && parts.iter().all(|part| text(it).contains(part))
+        };
+        let found = self
+            .findings()
+            .iter()
+            .find(is_it)
+            .unwrap_or_else(|| panic!("no {severity} {code} {parts:?}: {:#}", self.0));
+        found["fix"].as_str().unwrap().to_owned()
+    }
+
+    /// As `has`, for the only error.
+    #[track_caller]
+    fn only_error(&self, code: &str, parts: &[&str]) -> String {
+        assert_eq!(self.codes("error"), [code], "{:#}", self.0);
+        self.has("error", code, parts)
+    }
+}
+
+/// Pastes a fix into a shell, runs the doctor in that shell, and expects no error.
+#[track_caller]
+fn after_pasting(machine: &Machine, fix: &str) -> Diagnosis {
+    let script = format!("set -e\n{{\n{fix}\n}} >/dev/null\nexec \"$0\" {DOCTOR}");
+    let report = Diagnosis::of(machine.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_clicd")]));
+    assert_eq!(report.codes("error"), [""; 0], "after\n{fix}\n{:#}", report.0);
+    report
+}
+
+#[test]
+fn a_healthy_machine_has_no_finding_and_is_left_as_it_was() {
+    for machine in [healthy(), under_strict_loader()] {
+        let files = || machine.program("find").args([".", "-not", "-name", "*.calls"]).succeed().stdout;
+        let before = files();
+        let report = Diagnosis::of(doctor(&machine));
+        assert_eq!((report.platforms(), report.findings()), (vec!["A"], &[][..]));
+        assert_eq!(report.0["platforms"][0]["file"], machine.vendors.join("a.icd").to_str().unwrap());
+        assert_eq!(files(), before);
+    }
+}
+
+#[test]
+fn the_text_opens_with_the_verdict_and_foreign_text_stays_text() {
+    let machine = healthy();
+    assert!(clicd(&machine, "doctor --root root").succeed().stdout.starts_with("OpenCL works"));
+    machine.register("it's \u{1b}[2J $(touch pwned)", "lib\u{9b}gone.so");
+    let text = clicd(&machine, "doctor --root root").finish().stdout;
+    assert!(text.starts_with("OpenCL has a problem") && !text.contains(['\u{1b}', '\u{9b}']), "{text}");
+    ["Platform 0: A", "error [library-missing]", "What:", "Why:", "Fix:"]
+        .iter()
+        .for_each(|it| assert_line(&text, &[it]));
+    after_pasting(&machine, &Diagnosis::of(doctor(&machine)).only_error("library-missing", &[]));
+    assert!(!machine.root().join("pwned").exists());
+}
+
+#[test]
+fn wrong_use_is_status_2() {
+    let machine = healthy();
+    machine.write("script", "#!/bin/sh\n");
+    for words in [
+        "--timeout 0",
+        "--timeout nan",
+        "--timeout=-1",
+        "--nonsense",
+        "--program ./absent",
+        "--program script",
+        "--program lib",
+    ] {
+        let ran = clicd(&machine, &format!("doctor {words}")).finish();
+        assert!(ran.status.code() == Some(2) && !ran.stderr.is_empty(), "{words}: {ran:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs util-linux's script, for a terminal"]
+fn a_terminal_shows_progress_and_colour() {
+    let machine = healthy();
+    machine.driver("B", mock().fault("load", "action = 'hang'"));
+    let command = format!("'{}' doctor --root root --timeout 2", env!("CARGO_BIN_EXE_clicd"));
+    let text = machine.program("script").args(["-qc", &command, "/dev/null"]).env("TERM", "xterm").finish().stdout;
+    assert!(text.contains("libB.so (1 of 2 s)") && text.contains("\u{1b}[31m"), "{text:?}");
+}
+
+#[test]
+#[ignore = "needs Debian 12's pocl-opencl-icd, mesa-opencl-icd, intel-opencl-icd and ocl-icd-libopencl1, and no GPU"]
+fn debians_four_drivers_are_healthy_for_a_user_without_root() {
+    let machine = Machine::new();
+    machine.program("sh").args(["-c", "mkdir -m 777 home"]).succeed();
+    let run = clicd_without_root(&machine, "doctor --json").env("HOME", machine.root().join("home"));
+    let run = run.unset("LD_LIBRARY_PATH").unset("OCL_ICD_VENDORS").unset("OPENCL_LAYER_PATH");
+    let report = Diagnosis::of(run);
+    assert_eq!([report.codes("error"), report.codes("warning")].concat(), [""; 0], "{:#}", report.0);
+    assert_eq!((&report.0["loader"]["name"], report.platforms().len()), (&"ocl-icd".into(), 3));
+    report.has("note", "no-platforms", &["libigdrcl.so"]);
+    report.has("note", "no-devices", &["RUSTICL_ENABLE"]);
+}
+
+#[test]
+#[ignore = "needs Debian 12's ocl-icd-libopencl1"]
+fn the_verdict_is_right_for_the_real_ocl_icd() {
+    let machine = healthy();
+    machine.use_loader(OCL_ICD.as_ref());
+    machine.library("B", mock());
+    machine.register("b", "libB.so\n# ocl-icd reads only the first line\n");
+    assert_eq!(after_pasting(&machine, ":").platforms(), ["A", "B"]);
+    machine.register("b", "libB.so\r\n");
+    let report = Diagnosis::of(doctor(&machine));
+    assert_eq!(report.platforms(), ["A"]);
+    assert_eq!(
+        after_pasting(&machine, &report.only_error("registration-nonstandard", &["ocl-icd"])).platforms(),
+        ["A", "B"]
+    );
+    machine.driver("B", mock().icd2());
+    assert_eq!(Diagnosis::of(doctor(&machine)).codes("error").len(), 1);
+}
