@@ -1,6 +1,7 @@
 //! The built loader, tested through its C interface with one process a case.
 
 mod abi;
+mod build_settings;
 mod dispatch;
 mod drivers;
 mod files;
