@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clicd_abi::entry::CLICD_REPORT_JSON;
 use clicd_abi::{c_void, cl_platform_id};
+use clicd_discovery::Source;
 use serde::{Deserialize, Serialize};
 
 use crate::opencl::{OpenCl, PlatformFacts};
@@ -145,6 +146,9 @@ impl Listing {
         for (kind, entries) in [("driver", report.drivers), ("layer", report.layers)] {
             for Entry { origin, verdict } in entries {
                 match verdict {
+                    // A well-known library that is not installed was never a candidate in the user's eyes.
+                    Verdict::Skipped { code, .. }
+                        if code == "library-missing" && origin.source == Source::Autodetected.to_string() => {}
                     Verdict::Skipped { code, reason } => skipped.push(Skipped { kind, origin, code, reason }),
                     Verdict::Loaded { path, name: Some(name), api_version: Some(api_version), .. } => {
                         layers.insert(0, Layer { name, api_version, origin, path });

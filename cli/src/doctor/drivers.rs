@@ -137,7 +137,7 @@ fn about_refusal(refusal: &Refusal, subject: &Subject, examination: &Examination
             let advice = "Put the driver library's name in it, on one line, or take it out:";
             error("registration-empty", "names no library").advise(advice).fix(host.take_out(source))
         }
-        "library-missing" => host.explain_missing_library(error("library-missing", "does not exist"), subject),
+        "library-missing" => host.explain_missing_library(error("library-missing", "is not found"), subject),
         "library-damaged" => error("library-damaged", "is damaged").fix(host.reinstall(subject)),
         "wrong-architecture" | "cannot-load" => host.explain_load_failure(refusal, subject, examination),
         "is-a-loader" => {

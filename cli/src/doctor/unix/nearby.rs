@@ -99,6 +99,17 @@ impl Host {
 
     pub fn explain_missing_library(&self, finding: Finding, subject: &Subject) -> Finding {
         let library = &subject.trial.library;
+        // The linker passes over a library for another processor, and then says that there is none.
+        let mut searched =
+            self.linker.library_path().iter().chain(&self.linker.default_folders).map(|it| it.join(library));
+        let foreign = |path: PathBuf| Some((architecture_of(&path).filter(|it| *it != env::consts::ARCH)?, path));
+        if let Some((architecture, path)) = searched.find_map(foreign).filter(|_| is_bare(library)) {
+            let finding = finding.why(format_args!("{} is for {architecture}.", path.display()));
+            return Finding {
+                code: "wrong-architecture",
+                ..finding.advise(format_args!("Install the {} build.", env::consts::ARCH))
+            };
+        }
         let beside = subject.trial.source.file().and_then(Path::parent).into_iter();
         let beside =
             beside.flat_map(|folder| folder.ancestors().take(4)).flat_map(|it| [it.join("lib"), it.join("lib64")]);

@@ -93,8 +93,8 @@ fn a_variable_that_the_loader_does_not_read_is_an_error_if_it_costs_a_driver() {
     let list = doctor(&machine).env_list("OCL_ICD_VENDORS", [&machine.vendors, &machine.layers]);
     Diagnosis::of(list).only_error("variable-ignored", &["OCL_ICD_VENDORS", "a.icd", "B.icd"]);
 
-    machine.driver("B", mock().fault("load", "action = 'crash'"));
-    Diagnosis::of(doctor(&machine).env("CLICD_DRIVERS_DISABLE", "b")).only_error("driver-crashes", &["b.icd"]);
+    machine.driver("C", mock().fault("load", "action = 'crash'"));
+    Diagnosis::of(doctor(&machine).env("CLICD_DRIVERS_DISABLE", "c")).only_error("driver-crashes", &["c.icd"]);
 }
 
 #[test]
