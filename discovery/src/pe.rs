@@ -39,15 +39,18 @@ fn size_needed(head: &[u8]) -> Option<u64> {
     Some(ends.fold(table + count * SECTION_BYTES, u64::max))
 }
 
+/// Whether a DLL of one architecture may serve a process of another.
+pub fn fits(library: &str, process: &str) -> bool {
+    // Windows on Arm has DLLs that serve both of these, whichever their header names.
+    let may_be_mixed = |architecture: &str| matches!(architecture, "x86_64" | "aarch64" | "arm64ec");
+    library == process || (may_be_mixed(library) && may_be_mixed(process))
+}
+
 /// Refuses a DLL that a process of the architecture `ours` cannot load, or that is shorter than its headers say.
 /// Anything else, DLL or not, is left to the system.
 pub fn check(head: &[u8], size: u64, ours: &str) -> Result<(), Skip> {
-    // Windows on Arm has DLLs that serve both of these, whichever their header names.
-    let may_be_mixed = |architecture: &str| matches!(architecture, "x86_64" | "aarch64" | "arm64ec");
     match (architecture(head), size_needed(head)) {
-        (Some(found), _) if found != ours && !(may_be_mixed(found) && may_be_mixed(ours)) => {
-            Err(Skip::WrongArchitecture(found))
-        }
+        (Some(found), _) if !fits(found, ours) => Err(Skip::WrongArchitecture(found)),
         (_, Some(needed)) if needed > size => Err(Skip::Truncated { size, needed }),
         _ => Ok(()),
     }

@@ -49,7 +49,8 @@ fn about_driver(subject: &Subject, examination: &Examination<'_>, platforms: &[L
         #[cfg(unix)]
         let died = host.explain_death(died, subject);
         findings.push(
-            died.advise("Update or reinstall the driver. Until then, take it out:").fix(host.take_out(&trial.source)),
+            died.advise("Update or reinstall the driver. Until then, take it out:")
+                .fix(host.take_out(&trial.source, &trial.library)),
         );
     }
     if let Some(refusal) = &trial.sighting.refusal {
@@ -132,17 +133,23 @@ fn about_refusal(refusal: &Refusal, subject: &Subject, examination: &Examination
     let error = |code: &'static str, what: &str| finding(code, Severity::Error, what);
     match refusal.code.as_str() {
         "registration-unreadable" => error("registration-unreadable", "cannot be read").fix(host.make_readable(source)),
-        "registration-invalid" => error("registration-unreadable", "is not a registration").fix(host.take_out(source)),
+        "registration-invalid" => {
+            error("registration-unreadable", "is not a registration").fix(host.take_out(source, &subject.trial.library))
+        }
         "registration-empty" => {
             let advice = "Put the driver library's name in it, on one line, or take it out:";
-            error("registration-empty", "names no library").advise(advice).fix(host.take_out(source))
+            error("registration-empty", "names no library")
+                .advise(advice)
+                .fix(host.take_out(source, &subject.trial.library))
         }
         "library-missing" => host.explain_missing_library(error("library-missing", "is not found"), subject),
         "library-damaged" => error("library-damaged", "is damaged").fix(host.reinstall(subject)),
         "wrong-architecture" | "cannot-load" => host.explain_load_failure(refusal, subject, examination),
         "is-a-loader" => {
             let finding = error("is-a-loader", "is a loader, where a driver should be");
-            finding.why("clicd skips it; other loaders may hang on it.").fix(host.take_out(source))
+            finding
+                .why("clicd skips it; other loaders may hang on it.")
+                .fix(host.take_out(source, &subject.trial.library))
         }
         "no-platforms" => {
             host.explain_emptiness(finding("no-platforms", Severity::Note, "offers no platform"), subject, false)
@@ -155,7 +162,9 @@ fn about_refusal(refusal: &Refusal, subject: &Subject, examination: &Examination
         _ => {
             let advice =
                 "Register the vendor's ICD library instead; `clicd check` on this one tells more. To take it out:";
-            error("not-a-driver", "is not a usable OpenCL driver").advise(advice).fix(host.take_out(source))
+            error("not-a-driver", "is not a usable OpenCL driver")
+                .advise(advice)
+                .fix(host.take_out(source, &subject.trial.library))
         }
     }
 }
@@ -176,7 +185,7 @@ fn duplicate(subject: &Subject, earlier: &[Subject], examination: &Examination<'
     };
     let what = format!("{} and {} {what}.", first.trial.title(), subject.trial.title());
     let finding = Finding::new("duplicate-driver", Severity::Warning, subject.file(), what).why(why);
-    Some(finding.fix(examination.host.take_out(&subject.trial.source)))
+    Some(finding.fix(examination.host.take_out(&subject.trial.source, &subject.trial.library)))
 }
 
 fn about_conflict(conflict: &Conflict, examination: &Examination<'_>) -> Finding {
@@ -200,7 +209,7 @@ fn about_conflict(conflict: &Conflict, examination: &Examination<'_>) -> Finding
     };
     finding
         .advise("`clicd run --safe -- PROGRAM` avoids it for one program. To take one of them out:")
-        .fix(host.take_out(&left_out.trial.source))
+        .fix(host.take_out(&left_out.trial.source, &left_out.trial.library))
 }
 
 fn about_layer(layer: &Candidate, probed: &Probed, examination: &Examination<'_>) -> Option<Finding> {
@@ -214,5 +223,5 @@ fn about_layer(layer: &Candidate, probed: &Probed, examination: &Examination<'_>
         let finding = Finding::new("layer-unusable", Severity::Warning, file, format_args!("{title} is skipped."));
         finding.why(format_args!("Seen: {}.", refusal.reason))
     };
-    Some(finding.fix(examination.host.take_out(&layer.source)))
+    Some(finding.fix(examination.host.take_out(&layer.source, &layer.library)))
 }

@@ -7,6 +7,8 @@ mod render;
 mod unix;
 mod variables;
 mod verdict;
+#[cfg(windows)]
+mod windows;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -22,6 +24,8 @@ use clicd_discovery::{Candidate, Search, Settings, Skip, Source, os, settings};
 use self::finding::Finding;
 #[cfg(unix)]
 use self::unix::Host;
+#[cfg(windows)]
+use self::windows::Host;
 use crate::probe::{self, Kind, Probed, Prober};
 use crate::survey::{self, Conflict, Trial};
 use crate::terminal;
@@ -78,6 +82,7 @@ impl Loader {
             ("OCL Icd free software", LoaderKind::OclIcd),
             (settings::OCL_ICD_FILENAMES, LoaderKind::Khronos),
             ("Khronos OpenCL ICD", LoaderKind::Khronos),
+            (r"SOFTWARE\Khronos\OpenCL\Vendors", LoaderKind::Khronos),
         ];
         let kind = marks.into_iter().find(|(text, _)| holds(text)).map_or(LoaderKind::Other, |(_, kind)| kind);
         let variables = settings::VARIABLES.iter().map(|variable| variable.name).filter(|name| holds(name)).collect();
@@ -100,6 +105,7 @@ impl Loader {
 
 /// How a library stands with the loader in use.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(windows, expect(dead_code, reason = "some are about files in folders"))]
 pub enum Standing {
     Used,
     /// The user's variables leave it out. It is not probed.
@@ -112,6 +118,9 @@ pub enum Standing {
     Misnamed,
     /// A known library with no registration, or a registration in a folder that is not searched.
     Unregistered,
+    /// Its value is disabled or of the wrong type, or its device waits for a restart.
+    #[cfg(windows)]
+    RefusedByRegistry,
 }
 
 pub struct Subject {

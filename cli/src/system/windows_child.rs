@@ -70,3 +70,8 @@ pub fn crash_name(code: i32) -> String {
     let name = EXCEPTIONS.iter().find(|(known, _)| *known == code as u32);
     format!("exception {code:#010x}{}", name.map_or_else(String::new, |(_, name)| format!(" ({name})")))
 }
+
+/// Windows binds every import when it loads a library, so none can turn out later to be undefined.
+pub fn undefined_symbol(_: &std::path::Path) -> Option<String> {
+    None
+}

@@ -4,6 +4,8 @@
 
 #include <windows.h>
 
+#include <sddl.h>
+
 static void *function(const char *name) { return (void *)GetProcAddress(GetModuleHandleA("OpenCL.dll"), name); }
 
 static DWORD WINAPI flush(void *unused) {
@@ -41,6 +43,16 @@ static void prove_loader(int must_print) {
                HIWORD(numbers->dwFileVersionLS), numbers->dwFileType == VFT_DLL ? "dll" : "other");
 }
 
+/* Gives the vendors' key these rights, which are in the notation of SDDL. */
+static void set_rights(const char *rights) {
+    HKEY key;
+    PSECURITY_DESCRIPTOR descriptor;
+    if (RegOpenKeyExA(HKEY_LOCAL_MACHINE, "SOFTWARE\\Khronos\\OpenCL\\Vendors", 0, WRITE_DAC, &key) ||
+        !ConvertStringSecurityDescriptorToSecurityDescriptorA(rights, SDDL_REVISION_1, &descriptor, NULL) ||
+        RegSetKeySecurity(key, DACL_SECURITY_INFORMATION, descriptor))
+        exit(96);
+}
+
 int main(int argc, char **argv) {
 #define IS(name) (!strcmp(argv[i], name))
     for (int i = 1; i < argc; i++) {
@@ -57,6 +69,7 @@ int main(int argc, char **argv) {
         else if (IS("flush-meanwhile")) start(flush);
         else if (IS("await")) while (GetFileAttributesA(value) == INVALID_FILE_ATTRIBUTES) Sleep(5);
         else if (IS("exit-on-thread")) WaitForSingleObject(start(end_process), INFINITE);
+        else if (IS("rights")) set_rights(value);
         else if (IS("error-mode")) printf("%lx\n", GetThreadErrorMode());
         else fprintf(stderr, "unknown step %s\n", argv[i]), exit(98);
         fflush(stdout);

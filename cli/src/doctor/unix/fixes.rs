@@ -148,7 +148,7 @@ impl Host {
     }
 
     /// Puts a registration out of use, in a way that can be undone.
-    pub fn take_out(&self, source: &Source) -> Fix {
+    pub fn take_out(&self, source: &Source, _library: &Path) -> Fix {
         match source {
             Source::File(file) => Fix::command(format!(
                 "{}mv {} {}",
@@ -168,7 +168,7 @@ impl Host {
         };
         match source.file().filter(is_denied) {
             Some(file) => self.let_everyone_read(file),
-            None => Fix::advice("Reinstall the driver, or if it is gone:").and(self.take_out(source)),
+            None => Fix::advice("Reinstall the driver, or if it is gone:").and(self.take_out(source, Path::new(""))),
         }
     }
 

@@ -240,7 +240,7 @@ impl Host {
         if hides_devices {
             return finding
                 .advise("Take it out, so that a platform with devices comes first:")
-                .fix(self.take_out(&subject.trial.source));
+                .fix(self.take_out(&subject.trial.source, &subject.trial.library));
         }
         match vendor.and_then(|vendor| self.switch_on(vendor, false)) {
             Some(switch) => finding.fix(switch),

@@ -125,7 +125,9 @@ impl Host {
                     .why("Guess: the driver was removed, and its registration was left.")
                     .fix(self.reinstall(subject)),
             };
-            return finding.advise("If the driver is not wanted:").fix(self.take_out(&subject.trial.source));
+            return finding
+                .advise("If the driver is not wanted:")
+                .fix(self.take_out(&subject.trial.source, &subject.trial.library));
         };
         let guess = match is_bare(library) && found.file_name() == library.file_name() {
             true => "Guess: that is the one, and its folder is not on the linker's search path.",

@@ -114,3 +114,16 @@ fn check_tests_a_driver_from_an_elevated_prompt_and_names_a_crash() {
     assert_line(&ran.stdout, &["ok", "core-slots"]);
     assert_line(&ran.stdout, &["exception 0xc0000005 (access violation)", "clCreateContext"]);
 }
+
+#[test]
+#[ignore = "needs MinGW and Wine"]
+fn run_safe_leaves_out_a_driver_that_crashes_and_install_says_what_to_do_instead() {
+    let mut windows = Windows::new();
+    windows.driver("A", mock().fault("clIcdGetPlatformIDsKHR", "action = 'crash'"));
+    windows.driver("B", mock());
+    assert!(!windows.client("list").finish().status.success());
+    assert_line(&clicd(&mut windows, "run --safe -- client list").expect_noisy("B"), &["A.dll", "crashes"]);
+    let ran = clicd(&mut windows, "install").finish();
+    assert_eq!(ran.status.code(), Some(1));
+    assert_line(&ran.stderr, &["nothing is installed", "OpenCL.dll"]);
+}

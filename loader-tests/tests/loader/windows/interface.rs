@@ -8,7 +8,7 @@ use clicd_abi::{Exported, FUNCTIONS, Function};
 use clicd_loader_tests::{Machine, Target, mock};
 use object::Object;
 
-use super::wine::{WIN64, Windows};
+use super::wine::{WIN32, WIN64, Windows};
 use crate::dispatch::assert_sweep;
 
 fn exported() -> impl Iterator<Item = &'static Function> {
@@ -69,7 +69,7 @@ fn the_64_bit_dll_has_the_standard_interface() {
 #[test]
 #[ignore = "needs 32-bit MinGW"]
 fn the_32_bit_dll_has_the_standard_interface_for_stdcall_callers() {
-    assert_interface(&Target::cross("i686-pc-windows-gnu"));
+    assert_interface(&WIN32);
 }
 
 #[test]

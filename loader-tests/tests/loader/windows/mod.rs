@@ -2,7 +2,9 @@
 
 mod command;
 mod discovery;
+mod doctor;
 mod interface;
 mod life_cycle;
 mod loading;
+mod register;
 mod wine;

@@ -11,6 +11,7 @@ pub const VENDORS: &str = r"Khronos\OpenCL\Vendors";
 pub const LAYERS: &str = r"Khronos\OpenCL\Layers";
 
 pub static WIN64: LazyLock<Target> = LazyLock::new(|| Target::cross("x86_64-pc-windows-gnu"));
+pub static WIN32: LazyLock<Target> = LazyLock::new(|| Target::cross("i686-pc-windows-gnu"));
 
 const STAND_INS: [&str; 3] = ["gdi32", "cfgmgr32", "dxgi"];
 
@@ -64,7 +65,7 @@ impl Windows {
         STAND_INS.map(|name| self.install_stand_in(name, folder))
     }
 
-    /// Makes those stand-ins answer in place of the system's DLLs.
+    /// Makes those stand-ins answer in place of the system's DLLs. `clicd.exe` has the real `gdi32.dll` before that.
     pub fn use_stand_ins(&mut self) {
         let paths = self.install_stand_ins("stand-ins");
         self.set("StandIn", "Preload", Value::List(&paths.each_ref().map(String::as_str)));

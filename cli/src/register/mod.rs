@@ -1,5 +1,8 @@
 //! `clicd register` and `clicd unregister`
 
+#[cfg(windows)]
+mod windows;
+
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -19,6 +22,7 @@ use crate::terminal::{self, counted, plain};
 use crate::unpack::{Existing, write_atomically};
 
 /// Try a driver library, then register it with an .icd file that every loader reads
+#[cfg_attr(windows, doc = "\nOn Windows, without --dir, it becomes a value of the registry's Vendors key instead.")]
 #[derive(clap::Args)]
 pub struct RegisterArgs {
     /// A path, or a name for the dynamic linker to find
@@ -42,6 +46,7 @@ pub struct RegisterArgs {
 }
 
 /// Remove a driver's .icd file, leaving its library alone
+#[cfg_attr(windows, doc = "\nOn Windows, without --dir, N is the path or file name of a library in the registry.")]
 #[derive(clap::Args)]
 pub struct UnregisterArgs {
     /// The file's name, with or without .icd
@@ -57,6 +62,10 @@ pub fn register(args: &RegisterArgs) -> Result<ExitCode> {
     // A loader would read a relative path from wherever the program happens to run.
     let is_searched_for = is_bare(&args.library) && !args.library.exists();
     let library = if is_searched_for { args.library.clone() } else { std::path::absolute(&args.library)? };
+    #[cfg(windows)]
+    if args.dir.is_none() {
+        return windows::register(&library, args);
+    }
     let contents = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
     let reads_back = registration::parse(&contents).is_ok_and(|name| name == contents[..contents.len() - 1]);
     ensure!(reads_back, "an .icd file cannot hold the name {}; rename the library", library.display());
@@ -71,11 +80,7 @@ pub fn register(args: &RegisterArgs) -> Result<ExitCode> {
         file.display()
     );
 
-    match try_out(&library, args.timeout) {
-        Err(fault) if !args.force => bail!("{fault:#}. Nothing was written; --force registers it all the same"),
-        Err(fault) => terminal::tell(format_args!("{fault:#}")),
-        Ok(offer) => say(format_args!("{} offers {offer}.", shown(&library)))?,
-    }
+    vet(&library, args)?;
     if !is_same {
         let existing = if args.force { Existing::Replace } else { Existing::Keep };
         let written = make_folder(&folder).and_then(|()| write_atomically(&file, &contents, existing));
@@ -86,6 +91,10 @@ pub fn register(args: &RegisterArgs) -> Result<ExitCode> {
 }
 
 pub fn unregister(args: &UnregisterArgs) -> Result<ExitCode> {
+    #[cfg(windows)]
+    if args.dir.is_none() {
+        return windows::unregister(args);
+    }
     let (name, folders) = (file_name(&args.name)?, folders(args.dir.as_deref()));
     let Some(file) = folders.iter().map(|folder| folder.join(&name)).find(|file| file.symlink_metadata().is_ok())
     else {
@@ -100,6 +109,16 @@ pub fn unregister(args: &UnregisterArgs) -> Result<ExitCode> {
         Err(_) => say(format_args!("Removed {}.", shown(&file)))?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Fails if the library does, unless it is to be registered all the same.
+fn vet(library: &Path, args: &RegisterArgs) -> Result<()> {
+    match try_out(library, args.timeout) {
+        Err(fault) if !args.force => bail!("{fault:#}. Nothing was written; --force registers it all the same"),
+        Err(fault) => terminal::tell(format_args!("{fault:#}")),
+        Ok(offer) => say(format_args!("{} offers {offer}.", shown(library)))?,
+    }
+    Ok(())
 }
 
 fn say(line: std::fmt::Arguments<'_>) -> io::Result<()> {
@@ -157,7 +176,7 @@ fn make_folder(folder: &Path) -> Result<()> {
 
 fn explained(error: anyhow::Error, folder: &Path) -> anyhow::Error {
     let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-    if !matches!(kind, Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)) {
+    if cfg!(windows) || !matches!(kind, Some(io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem)) {
         return error;
     }
     let program = std::env::current_exe().unwrap_or_else(|_| "clicd".into());
