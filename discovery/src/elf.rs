@@ -33,23 +33,23 @@ impl<'a> Head<'a> {
         Some(Self { bytes, is_64_bit: class == 2, is_big_endian: data == 2 })
     }
 
-    fn number(&self, at: u64, width: usize) -> Option<u64> {
-        let field = self.bytes.get(usize::try_from(at).ok()?..)?.get(..width)?.iter();
-        let push = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
-        Some(if self.is_big_endian { field.fold(0, push) } else { field.rev().fold(0, push) })
+    fn number<const WIDTH: usize>(&self, at: u64) -> Option<u64> {
+        let mut bytes = [0; 8];
+        bytes[..WIDTH].copy_from_slice(self.bytes.get(usize::try_from(at).ok()?..)?.first_chunk::<WIDTH>()?);
+        Some(if self.is_big_endian { u64::from_be_bytes(bytes) >> (64 - 8 * WIDTH) } else { u64::from_le_bytes(bytes) })
     }
 
     /// A field that is an address or offset, with its position in each class.
     fn offset(&self, base: u64, at_32: u64, at_64: u64) -> Option<u64> {
-        if self.is_64_bit { self.number(base + at_64, 8) } else { self.number(base + at_32, 4) }
+        if self.is_64_bit { self.number::<8>(base + at_64) } else { self.number::<4>(base + at_32) }
     }
 
     fn half(&self, at_32: u64, at_64: u64) -> Option<u64> {
-        self.number(if self.is_64_bit { at_64 } else { at_32 }, 2)
+        self.number::<2>(if self.is_64_bit { at_64 } else { at_32 })
     }
 
     fn architecture(&self) -> Option<&'static str> {
-        let machine = self.number(18, 2)?;
+        let machine = self.number::<2>(18)?;
         let known = ARCHITECTURES.iter().find(|entry| (entry.0, entry.1) == (machine, self.is_64_bit));
         Some(known.map_or("another architecture", |entry| entry.2))
     }
@@ -62,8 +62,10 @@ impl<'a> Head<'a> {
             needed = needed.max(sections_at.saturating_add(section_size * sections));
         }
         for at in (0..segments).map(|index| segments_at.saturating_add(index * segment_size)) {
-            let Some(kind) = self.number(at, 4) else { break };
-            if let (PT_LOAD, Some(start), Some(length)) = (kind, self.offset(at, 4, 8), self.offset(at, 16, 32)) {
+            let Some(kind) = self.number::<4>(at) else { break };
+            if kind == PT_LOAD
+                && let (Some(start), Some(length)) = (self.offset(at, 4, 8), self.offset(at, 16, 32))
+            {
                 needed = needed.max(start.saturating_add(length));
             }
         }

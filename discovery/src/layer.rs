@@ -106,15 +106,16 @@ fn start(
         return Err(Skip::Lacks("dispatch table"));
     }
     let surroundings = Surroundings::new(CodeMap::snapshot());
-    let module = surroundings.module_of(info_address);
+    let judge = surroundings.judge_for(&library, info_address);
     let table = ManagedTable::copy_of(below);
     for (slot, function) in functions.into_iter().enumerate() {
         let is_hook = function != 0 && function != below.addresses()[slot];
-        if let Some(hook) = is_hook.then(|| surroundings.judge_at_start(slot, function, &library, module)).flatten() {
+        if let Some(hook) = is_hook.then(|| judge(slot, function)).flatten() {
             // SAFETY: this is start-up, and the layer gave the function for this slot.
             unsafe { table.set(slot, hook) };
         }
     }
+    drop(judge);
     // SAFETY: the layer interface gives the symbol this signature.
     let deinit = library.symbol(c"clDeinitLayer").map(|f| unsafe { transmute::<usize, entry::clDeinitLayer>(f) });
     Ok(Layer { library, path: os::module_path(info_address).unwrap_or_default(), name, api_version, table, deinit })

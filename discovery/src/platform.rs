@@ -7,7 +7,7 @@ use clicd_abi::info::{QueryError, ask_text, has_extension};
 use clicd_abi::*;
 
 use crate::driver::Contact;
-use crate::os;
+use crate::os::{self, Pages, Reader};
 use crate::outcome::Skip;
 use crate::slots::SlotSet;
 
@@ -26,6 +26,8 @@ pub struct Platform {
     pub unloadable: bool,
     /// The slots that can be read and called with no more than a test for null.
     pub plain_slots: SlotSet,
+    /// What vetting learnt of the memory around the table.
+    pub(crate) readable: Pages,
 }
 
 /// A table at a fixed address that outlives its owner, because a driver, a layer or another loader may hold it.
@@ -90,8 +92,9 @@ macro_rules! ask {
 impl Platform {
     /// Faults that do not cost the platform its place go to `remarks`.
     pub(crate) fn vet(handle: cl_platform_id, contact: &Contact<'_>, remarks: &mut Vec<Skip>) -> Result<Self, Skip> {
-        let table = os::read_word(handle.0.addr()).ok_or(Skip::NotAPlatform)?;
-        let read_slot = |slot: usize| os::read_word(table.wrapping_add(slot * size_of::<usize>())).ok_or(Skip::NoTable);
+        let reader = Reader::default();
+        let table = reader.word(handle.0.addr()).ok_or(Skip::NotAPlatform)?;
+        let read_slot = |slot: usize| reader.word(table.wrapping_add(slot * size_of::<usize>())).ok_or(Skip::NoTable);
         let icd2 = match [read_slot(slot::clGetPlatformIDs)?, read_slot(slot::clUnloadCompiler)?] {
             [CL_ICD2_TAG_KHR, CL_ICD2_TAG_KHR] => Some(Icd2::find(contact)?),
             [CL_ICD2_TAG_KHR, _] | [_, CL_ICD2_TAG_KHR] => return Err(Skip::HalfIcd2Tag),
@@ -119,7 +122,7 @@ impl Platform {
         let version = ask!(questions, CL_PLATFORM_VERSION).ok().and_then(|text| Version::parse(&text));
         let name = ask!(questions, CL_PLATFORM_NAME).unwrap_or_default();
 
-        let dispatch_data = || os::read_word(handle.0.addr() + size_of::<usize>());
+        let dispatch_data = || reader.word(handle.0.addr() + size_of::<usize>());
         let is_shared = icd2.is_some() && dispatch_data().ok_or(Skip::NotAPlatform)? != 0;
         Ok(Self {
             handle,
@@ -131,6 +134,7 @@ impl Platform {
             is_shared,
             unloadable,
             plain_slots: SlotSet::NONE,
+            readable: reader.pages(),
         })
     }
 }

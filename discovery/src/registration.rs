@@ -31,9 +31,15 @@ pub fn contents(path: &Path, known_to_be_regular: bool) -> Result<Vec<u8>, Skip>
             }
         }
     }
-    let mut bytes = Vec::with_capacity(256);
-    let file = os::open_for_reading(path).map_err(Skip::Unreadable)?;
-    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Skip::Unreadable)?;
+    let mut file = os::open_for_reading(path).map_err(Skip::Unreadable)?;
+    let mut start = [0; 512];
+    // An error comes again from the reading below, unless it was only an interruption.
+    let length = file.read(&mut start).unwrap_or(0);
+    let mut bytes = start[..length].to_vec();
+    // A regular file gives less than is asked for only at its end, so one call does for nearly all.
+    if length == 0 || length == start.len() {
+        file.take((MAX_FILE_BYTES + 1 - length) as u64).read_to_end(&mut bytes).map_err(Skip::Unreadable)?;
+    }
     if bytes.len() > MAX_FILE_BYTES { Err(Skip::FileTooLarge) } else { Ok(bytes) }
 }
 

@@ -4,7 +4,7 @@ use clicd_abi::{SLOTS, refusal, slot_name, slots_of_version};
 
 use crate::driver::Driver;
 use crate::log::{Level, Log};
-use crate::os::{self, CodeMap, Library};
+use crate::os::{self, CodeMap, Library, Reader};
 use crate::say;
 use crate::text::Shown;
 
@@ -16,9 +16,7 @@ impl SlotSet {
     pub const ALL: Self = Self([u64::MAX; SLOTS.div_ceil(64)]);
 
     pub fn below(end: usize) -> Self {
-        let mut set = Self::NONE;
-        (0..end.min(SLOTS)).for_each(|slot| set.insert(slot));
-        set
+        Self(std::array::from_fn(|index| !u64::MAX.unbounded_shl(end.saturating_sub(64 * index) as u32)))
     }
 
     #[inline]
@@ -26,8 +24,8 @@ impl SlotSet {
         self.0.get(slot / 64).is_some_and(|bits| bits >> (slot % 64) & 1 != 0)
     }
 
-    pub fn insert(&mut self, slot: usize) {
-        self.0[slot / 64] |= 1 << (slot % 64);
+    fn remove(&mut self, slot: usize) {
+        self.0[slot / 64] &= !(1 << (slot % 64));
     }
 
     pub fn intersection(self, other: Self) -> Self {
@@ -74,23 +72,20 @@ impl Surroundings {
         }
     }
 
-    /// As [`Self::judge`] for a promised slot, but quick where the function lies in `module`, the owner's own.
-    pub fn judge_at_start(&self, slot: usize, function: usize, owner: &Library, module: usize) -> Option<usize> {
-        match self.code.find(function) {
-            Some(found) if found.module == module => Some(function),
-            _ => self.judge(slot, function, true, Some(owner)),
+    /// A judge of one library's promised slots, which is quick for functions that lie near its `entry_point`.
+    #[inline(always)]
+    pub fn judge_for(&self, owner: &Library, entry_point: usize) -> impl Fn(usize, usize) -> Option<usize> {
+        let own_code = self.code.find(entry_point).map_or(0..0, |found| found.around);
+        move |slot, function| match own_code.contains(&function) {
+            true => Some(function),
+            false => self.judge(slot, function, true, Some(owner)),
         }
-    }
-
-    pub fn module_of(&self, function: usize) -> usize {
-        self.code.find(function).map_or(0, |found| found.module)
     }
 }
 
 /// Finds the plain slots of each of a driver's platforms, and mends the tables that we gave it.
 pub(crate) fn examine(driver: &mut Driver, surroundings: &Surroundings, log: &Log) {
-    let module = surroundings.module_of(driver.lookup as usize);
-    let judge = |slot: usize, function: usize| surroundings.judge_at_start(slot, function, &driver.library, module);
+    let judge = surroundings.judge_for(&driver.library, driver.lookup as usize);
     for platform in &mut driver.platforms {
         if let Some(table) = platform.managed_table {
             for (slot, unsupported) in refusal::UNSUPPORTED.addresses().iter().copied().enumerate() {
@@ -104,11 +99,11 @@ pub(crate) fn examine(driver: &mut Driver, surroundings: &Surroundings, log: &Lo
             platform.plain_slots = SlotSet::ALL;
             continue;
         }
-        let promised = os::read_words(platform.table, slots_of_version(platform.version));
+        let promised = Reader::knowing(platform.readable).words(platform.table, slots_of_version(platform.version));
+        platform.plain_slots = SlotSet::below(promised.len());
         for (slot, function) in promised.into_iter().enumerate() {
-            if function == 0 || judge(slot, function) == Some(function) {
-                platform.plain_slots.insert(slot);
-            } else {
+            if function != 0 && judge(slot, function) != Some(function) {
+                platform.plain_slots.remove(slot);
                 let (name, slot) = (Shown(&platform.name), Shown(slot_name(slot).to_bytes()));
                 say!(log, Level::Debug, "\"{name}\": the slot {slot} holds no function of the driver's");
             }

@@ -46,6 +46,8 @@ pub fn loader() -> Option<&'static Loader> {
 pub fn shielded(work: &mut dyn FnMut()) {
     let _cancellation = os::NoCancellation::begin();
     drop(panic::catch_unwind(AssertUnwindSafe(work)));
+    #[cfg(unix)]
+    os::forget_linker_error();
 }
 
 fn start_up() {

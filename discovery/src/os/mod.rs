@@ -1,7 +1,9 @@
 //! All that differs between systems. Each system's module gives the same names.
 
+mod reader;
 #[cfg(unix)]
 mod unix;
+pub use reader::{Pages, Reader, read_word, read_words};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]
@@ -12,12 +14,11 @@ pub use windows::*;
 /// No system maps anything below this, so a smaller handle or function is a mistake.
 pub const LOWEST_ADDRESS: usize = 4096;
 
-/// Every system's page size is a multiple of this.
-const PAGE: usize = 4096;
-
 /// Where an address of code lies.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Code {
+    /// Executable memory of the same library around it.
+    pub around: std::ops::Range<usize>,
     /// The same number for all the code of one library.
     pub module: usize,
     /// False where the address may be of constants that share a segment with the code.
@@ -35,27 +36,4 @@ pub fn our_symbol(name: &std::ffi::CStr) -> Option<usize> {
     let symbol = ourselves.symbol(name);
     ourselves.release_duplicate();
     symbol
-}
-
-/// Reads a word of foreign memory, if it can be read.
-pub fn read_word(address: usize) -> Option<usize> {
-    // SAFETY: the word is aligned, so it lies in one page, and that page is readable.
-    holds_a_word(address).then(|| unsafe { (address as *const usize).read_volatile() })
-}
-
-/// Reads up to `count` words of foreign memory, stopping where it cannot be read.
-pub fn read_words(start: usize, count: usize) -> Vec<usize> {
-    let mut words = Vec::with_capacity(count);
-    for address in (0..count).map(|index| start.wrapping_add(index * size_of::<usize>())) {
-        if (address == start || address.is_multiple_of(PAGE)) && !holds_a_word(address) {
-            break;
-        }
-        // SAFETY: the word is aligned, and its page was found readable.
-        words.push(unsafe { (address as *const usize).read_volatile() });
-    }
-    words
-}
-
-fn holds_a_word(address: usize) -> bool {
-    address >= LOWEST_ADDRESS && address.is_multiple_of(align_of::<usize>()) && is_readable(address)
 }

@@ -43,7 +43,11 @@ impl CodeMap {
             self.recent.set(self.segments.partition_point(|segment| segment.addresses.end <= address));
             holding(self.recent.get())
         })?;
-        Some(Code { module: segment.module, is_certain: segment.functions.contains(&address) })
+        Some(Code {
+            around: segment.addresses.clone(),
+            module: segment.module,
+            is_certain: segment.functions.contains(&address),
+        })
     }
 }
 

@@ -30,8 +30,9 @@ impl CodeMap {
                 getsectiondata(image, text, c"__text".as_ptr(), &mut section_size),
             )
         };
-        let holds = |start: *mut u8, size: c_ulong| address.wrapping_sub(start.addr()) < size as usize;
+        let is_certain = address.wrapping_sub(section.addr()) < section_size as usize;
         // The executable segment also holds constants; the section holds only functions.
-        holds(segment, segment_size).then(|| Code { module, is_certain: holds(section, section_size) })
+        let around = segment.addr()..segment.addr() + segment_size as usize;
+        around.contains(&address).then(|| Code { around, module, is_certain })
     }
 }

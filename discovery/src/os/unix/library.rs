@@ -74,7 +74,12 @@ fn ends_with_no_such_file(message: &[u8]) -> bool {
     message.ends_with(unsafe { CStr::from_ptr(libc::strerror(libc::ENOENT)) }.to_bytes())
 }
 
-/// Also keeps the host from finding an error of ours in its own next `dlerror`.
+/// Keeps the host from finding a failed look-up of ours in its own next `dlerror`.
+pub fn forget_linker_error() {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::dlerror() };
+}
+
 fn take_error() -> Vec<u8> {
     // SAFETY: the message, if any, is terminated and lasts until this thread's next call to the linker.
     unsafe { NonNull::new(libc::dlerror()).map_or(Vec::new(), |text| CStr::from_ptr(text.as_ptr()).to_bytes().into()) }
@@ -83,9 +88,6 @@ fn take_error() -> Vec<u8> {
 fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: the handle is open or `RTLD_DEFAULT`, and the name is terminated.
     let address = unsafe { libc::dlsym(handle, name.as_ptr()) } as usize;
-    if address == 0 {
-        take_error();
-    }
     (address != 0).then_some(address)
 }
 

@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStringExt;
 
 pub use code_map::CodeMap;
 pub use files::{append, inspect_library_file, open_for_reading, write_stderr};
-pub use library::{Library, global_symbol, module_base, module_path, pin_ourselves};
+pub use library::{Library, forget_linker_error, global_symbol, module_base, module_path, pin_ourselves};
 pub use memory::{is_generated_code, is_readable};
 pub use process::{NoCancellation, is_exiting, is_privileged, thread_id};
 

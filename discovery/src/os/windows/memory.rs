@@ -48,6 +48,7 @@ impl CodeMap {
             self.recent.set((code.BaseAddress.addr(), code.RegionSize, code.AllocationBase.addr()));
         }
         // Windows linkers keep constants in a section of their own.
-        Some(Code { module: self.recent.get().2, is_certain: true })
+        let (start, size, module) = self.recent.get();
+        Some(Code { around: start..start + size, module, is_certain: true })
     }
 }
