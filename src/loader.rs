@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use clicd_abi::*;
 use clicd_discovery::order::{self, DeviceCounts};
-use clicd_discovery::platform::ManagedTable;
+use clicd_discovery::platform::{ManagedTable, SLOTS_OF_ANY_ICD2_TABLE};
 use clicd_discovery::report::{self, Report};
 use clicd_discovery::settings::{DefaultPlatform, OCL_ICD_DEFAULT_PLATFORM};
 use clicd_discovery::slots::SlotSet;
@@ -13,7 +13,7 @@ use clicd_discovery::text::Shown;
 use clicd_discovery::{Driver, Drivers, Layers, Level, Log, Platform, Settings, say};
 
 use crate::exports::routed;
-use crate::life::Once;
+use crate::life::{self, Once};
 
 pub struct Loader {
     pub settings: Settings,
@@ -47,6 +47,7 @@ pub struct KnownTable {
     /// How many slots the platform's version requires.
     pub promised_slots: usize,
     pub managed: Option<ManagedTable>,
+    pub earlier_data: usize,
 }
 
 impl Loader {
@@ -60,7 +61,7 @@ impl Loader {
         let by_handle = order::sorted(platforms.len(), &|a, b| platforms[a].handle.cmp(&platforms[b].handle));
         let mut tables: Vec<KnownTable> = Vec::with_capacity(platforms.len());
         for index in order::sorted(platforms.len(), &|a, b| platform(a).table.cmp(&platform(b).table)) {
-            let Platform { table, plain_slots, version, managed_table, .. } = *platform(index);
+            let Platform { table, plain_slots, version, managed_table, earlier_data, .. } = *platform(index);
             match tables.last_mut().filter(|known| known.address == table) {
                 Some(known) => known.plain = known.plain.intersection(plain_slots),
                 None => tables.push(KnownTable {
@@ -69,6 +70,7 @@ impl Loader {
                     plain: plain_slots,
                     promised_slots: slots_of_version(version),
                     managed: managed_table,
+                    earlier_data,
                 }),
             }
         }
@@ -93,6 +95,19 @@ impl Loader {
     #[inline]
     pub fn known_table(&self, address: usize) -> Option<&KnownTable> {
         self.tables.get(self.tables.binary_search_by_key(&address, |known| known.address).ok()?)
+    }
+
+    /// The slots whose gates can be opened.
+    pub fn ungated_slots(&self) -> SlotSet {
+        if self.tables.iter().any(|known| known.earlier_data != 0) {
+            // Only the checked path knows to avoid an earlier loader's table.
+            SlotSet::NONE
+        } else if self.has_icd2_driver() {
+            // A later loader may replace our table with its own, shorter one.
+            self.plain.intersection(SlotSet::below(SLOTS_OF_ANY_ICD2_TABLE))
+        } else {
+            self.plain
+        }
     }
 
     pub fn has_icd2_driver(&self) -> bool {
@@ -126,6 +141,10 @@ impl Loader {
         let count = |index: usize| self.count_devices(self.platforms[index]);
         let indices = order::platforms(&entries, if self.settings.sort_by_devices { Some(&count) } else { None });
         let ordered: Vec<Listed> = indices.into_iter().map(|index| self.platforms[index]).collect();
+        if self.layers.get().is_some_and(|layers| !layers.loaded.is_empty()) {
+            // Drivers that initialised their devices have registered exit handlers, and layers must end before those.
+            life::watch_for_exit();
+        }
         for (index, (_, platform)) in ordered.iter().filter_map(|listed| self.details(*listed)).enumerate() {
             say!(self.log, Level::Info, "{}", report::platform_line(index, platform));
         }

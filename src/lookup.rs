@@ -55,9 +55,13 @@ pub unsafe extern "system-unwind" fn clGetExtensionFunctionAddressForPlatform(
     if let Some(function) = own_answer(text) {
         return function;
     }
+    const SLOT: usize = slot::clGetExtensionFunctionAddressForPlatform;
     // SAFETY: either function is the driver's own, and gets the caller's string.
     unsafe {
-        match route::by_platform(slot::clGetExtensionFunctionAddressForPlatform, &mut platform) {
+        let routed = route::by_platform(SLOT, &mut platform);
+        match routed
+            .and_then(|f| if f == refusal::UNSUPPORTED.addresses()[SLOT] { Err(CL_INVALID_OPERATION) } else { Ok(f) })
+        {
             Ok(f) => transmute::<usize, signature::clGetExtensionFunctionAddressForPlatform>(f)(platform, name),
             // Before OpenCL 1.2 a driver has only the lookup without a platform.
             Err(CL_INVALID_OPERATION) => {

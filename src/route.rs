@@ -1,14 +1,18 @@
 //! The checked path: from a handle to the function to call, or to an error. It takes no lock and allocates nothing.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use clicd_abi::*;
 use clicd_discovery::os::{self, LOWEST_ADDRESS};
+use clicd_discovery::platform::SLOTS_OF_ANY_ICD2_TABLE;
 use clicd_discovery::slots::SlotSet;
 
 use crate::loader::Loader;
 use crate::{life, verdicts};
 
-/// Every loader that knows ICD 2 knows OpenCL 3.0, so any such loader's table has these slots.
-pub const SLOTS_OF_ANY_ICD2_TABLE: usize = slot::clSetContextDestructorCallback + 1;
+/// The last unlisted platform that was accepted, since finding out takes a system call.
+static LAST_ALIAS: AtomicUsize = AtomicUsize::new(0);
 
 /// The address of the function for `slot` in the object's own, live table.
 ///
@@ -34,8 +38,10 @@ unsafe fn by_head(object: *mut ObjectHead, slot: usize, invalid: cl_int) -> Resu
     // SAFETY: every table has its first slot, and an object whose table holds the tag has a second word.
     if let Some(data) = unsafe { (*table == CL_ICD2_TAG_KHR).then(|| (*object).dispatch_data) } {
         let ours = known.and_then(|known| known.managed).map(|table| table.as_ptr().cast_const().cast());
-        // A driver may forget to pass the dispatch data on to a new object.
-        table = if data.is_null() { ours.ok_or(invalid)? } else { data };
+        // A driver may forget to pass the dispatch data on to a new object, and an old object may still have the
+        // table of an earlier loader, which may be gone.
+        let is_unusable = data.is_null() || known.is_some_and(|known| known.earlier_data == data.addr());
+        table = if is_unusable { ours.ok_or(invalid)? } else { data };
         plain = if Some(table) == ours || slot < SLOTS_OF_ANY_ICD2_TABLE { &SlotSet::ALL } else { &SlotSet::NONE };
     }
 
@@ -45,7 +51,7 @@ unsafe fn by_head(object: *mut ObjectHead, slot: usize, invalid: cl_int) -> Resu
     } else {
         let owner = loader.zip(known).and_then(|(loader, known)| loader.drivers.loaded.get(known.driver));
         let promised = slot < known.map_or(slot::clGetExtensionFunctionAddress, |known| known.promised_slots);
-        verdicts::function_in(table.addr(), slot, promised, owner.map(|driver| &driver.library))
+        verdicts::function_in(table.addr(), slot, promised, owner.map(|driver| driver.lookup as usize))
     };
     if function == 0 { Err(CL_INVALID_OPERATION) } else { Ok(function) }
 }
@@ -59,13 +65,14 @@ pub unsafe fn by_platform(slot: usize, platform: &mut cl_platform_id) -> Result<
     let loader = life::loader();
     if platform.0.is_null() {
         *platform = loader.and_then(Loader::null_platform).ok_or(CL_INVALID_PLATFORM)?;
-    } else if !loader.is_some_and(|loader| loader.lists(*platform)) {
+    } else if !loader.is_some_and(|loader| loader.lists(*platform) || LAST_ALIAS.load(Relaxed) == platform.0.addr()) {
         let table = os::read_word(platform.0.addr()).ok_or(CL_INVALID_PLATFORM)?;
         // With no list yet, the caller is a driver that is starting and has reached our export instead of its own.
         let is_a_drivers = loader.map_or_else(|| os::read_word(table).is_some(), |it| it.known_table(table).is_some());
         if !is_a_drivers {
             return Err(CL_INVALID_PLATFORM);
         }
+        LAST_ALIAS.store(if loader.is_some() { platform.0.addr() } else { 0 }, Relaxed);
     }
     // SAFETY: the platform is listed, or its table was checked.
     unsafe { by_object(slot, *platform) }

@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use clicd_discovery::os::Library;
 use clicd_discovery::slots;
 
 use crate::life;
@@ -36,7 +35,8 @@ fn places_for(address: usize) -> impl Iterator<Item = &'static Verdict> {
 }
 
 /// The function to call for a slot of `table`, or 0. The slot may lie past the table's end.
-pub fn function_in(table: usize, slot: usize, promised: bool, owner: Option<&Library>) -> usize {
+/// `owner` is an entry point of the table's driver, if that is known.
+pub fn function_in(table: usize, slot: usize, promised: bool, owner: Option<usize>) -> usize {
     let address = table.wrapping_add(slot * size_of::<usize>());
     for verdict in places_for(address) {
         match verdict.address.load(Acquire) {
@@ -55,7 +55,7 @@ pub fn function_in(table: usize, slot: usize, promised: bool, owner: Option<&Lib
 
 #[cold]
 #[inline(never)]
-fn judge(table: usize, slot: usize, promised: bool, owner: Option<&Library>) -> usize {
+fn judge(table: usize, slot: usize, promised: bool, owner: Option<usize>) -> usize {
     let (mut seen, mut target) = (0, UNREADABLE);
     life::shielded(&mut || {
         if let Some((function, verdict)) = slots::judge_live(table, slot, promised, owner) {
@@ -64,7 +64,9 @@ fn judge(table: usize, slot: usize, promised: bool, owner: Option<&Library>) -> 
     });
     let address = table.wrapping_add(slot * size_of::<usize>());
     let claim = |verdict: &&Verdict| verdict.address.compare_exchange(FREE, BEING_WRITTEN, Relaxed, Relaxed).is_ok();
-    if let Some(verdict) = places_for(address).find(claim) {
+    // Threads that race to judge one slot must not fill its neighbourhood.
+    let is_equal = |it: &&Verdict| it.address.load(Acquire) == address && it.seen.load(Relaxed) == seen;
+    if let Some(verdict) = places_for(address).take_while(|it| !is_equal(it)).find(claim) {
         verdict.seen.store(seen, Relaxed);
         verdict.target.store(target, Relaxed);
         verdict.address.store(address, Release);

@@ -279,7 +279,8 @@ fn describe(driver: &Driver, platform: &Platform) -> PlatformFacts {
     let live = platform.managed_table.map_or(platform.table, |table| table.as_ptr().addr());
     let mut table = Table::EMPTY;
     for slot in [slot::clGetPlatformInfo, slot::clGetDeviceIDs, slot::clGetDeviceInfo] {
-        let function = slots::judge_live(live, slot, true, Some(&driver.library)).and_then(|(_, function)| function);
+        let function =
+            slots::judge_live(live, slot, true, Some(driver.lookup as usize)).and_then(|(_, function)| function);
         // SAFETY: this is what the loader would call for the slot.
         unsafe { table.addresses_mut()[slot] = function.unwrap_or(0) };
     }

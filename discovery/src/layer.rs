@@ -106,7 +106,7 @@ fn start(
         return Err(Skip::Lacks("dispatch table"));
     }
     let surroundings = Surroundings::new(CodeMap::snapshot());
-    let judge = surroundings.judge_for(&library, info_address);
+    let judge = surroundings.judge_for(info_address);
     let table = ManagedTable::copy_of(below);
     for (slot, function) in functions.into_iter().enumerate() {
         let is_hook = function != 0 && function != below.addresses()[slot];
@@ -115,7 +115,6 @@ fn start(
             unsafe { table.set(slot, hook) };
         }
     }
-    drop(judge);
     // SAFETY: the layer interface gives the symbol this signature.
     let deinit = library.symbol(c"clDeinitLayer").map(|f| unsafe { transmute::<usize, entry::clDeinitLayer>(f) });
     Ok(Layer { library, path: os::module_path(info_address).unwrap_or_default(), name, api_version, table, deinit })

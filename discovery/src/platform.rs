@@ -11,6 +11,9 @@ use crate::os::{self, Pages, Reader};
 use crate::outcome::Skip;
 use crate::slots::SlotSet;
 
+/// Every loader that knows ICD 2 knows OpenCL 3.0, so any such loader's table has these slots.
+pub const SLOTS_OF_ANY_ICD2_TABLE: usize = slot::clSetContextDestructorCallback + 1;
+
 pub struct Platform {
     pub handle: cl_platform_id,
     pub name: Vec<u8>,
@@ -21,8 +24,8 @@ pub struct Platform {
     pub table: usize,
     /// For ICD 2, the table that we gave the driver.
     pub managed_table: Option<ManagedTable>,
-    /// Another loader gave the platform a table before we did.
-    pub is_shared: bool,
+    /// The table that another loader, or an earlier copy of us, gave the platform before we did; or 0.
+    pub earlier_data: usize,
     pub unloadable: bool,
     /// The slots that can be read and called with no more than a test for null.
     pub plain_slots: SlotSet,
@@ -56,7 +59,7 @@ impl ManagedTable {
     }
 
     /// # Safety
-    /// Start-up only, and `function` has the slot's signature.
+    /// No other thread reads the table, and `function` has the slot's signature.
     pub unsafe fn set(mut self, slot: usize, function: usize) {
         // SAFETY: the caller's promise.
         unsafe { self.0.as_mut().addresses_mut()[slot] = function };
@@ -90,6 +93,29 @@ macro_rules! ask {
 }
 
 impl Platform {
+    /// Gives up an ICD 2 platform's table, before its driver is closed.
+    ///
+    /// # Safety
+    /// The driver is still loaded, and we make no more calls.
+    pub unsafe fn give_up_table(&self) {
+        let Some(table) = self.managed_table else { return };
+        let current = os::read_word(self.handle.0.addr() + size_of::<usize>()).unwrap_or(0);
+        // SAFETY: the caller's promise; and the other loader's functions have their slots' signatures.
+        unsafe {
+            if current == table.as_ptr().addr() || current == 0 {
+                return table.free();
+            }
+            // Another loader took the platform over, and will route our old objects through this table. It stays,
+            // with that loader's stubs in place of ours.
+            let theirs = os::read_words(current, SLOTS_OF_ANY_ICD2_TABLE);
+            for (slot, stub) in refusal::UNSUPPORTED.addresses().iter().enumerate() {
+                if table.get(slot) == *stub {
+                    table.set(slot, theirs.get(slot).copied().unwrap_or(0));
+                }
+            }
+        }
+    }
+
     /// Faults that do not cost the platform its place go to `remarks`.
     pub(crate) fn vet(handle: cl_platform_id, contact: &Contact<'_>, remarks: &mut Vec<Skip>) -> Result<Self, Skip> {
         let reader = Reader::default();
@@ -123,7 +149,7 @@ impl Platform {
         let name = ask!(questions, CL_PLATFORM_NAME).unwrap_or_default();
 
         let dispatch_data = || reader.word(handle.0.addr() + size_of::<usize>());
-        let is_shared = icd2.is_some() && dispatch_data().ok_or(Skip::NotAPlatform)? != 0;
+        let earlier_data = if icd2.is_some() { dispatch_data().ok_or(Skip::NotAPlatform)? } else { 0 };
         Ok(Self {
             handle,
             name,
@@ -131,7 +157,7 @@ impl Platform {
             version: version.unwrap_or(Version::OLDEST),
             table,
             managed_table: icd2.map(|icd2| icd2.give_table(handle, contact)).transpose()?,
-            is_shared,
+            earlier_data,
             unloadable,
             plain_slots: SlotSet::NONE,
             readable: reader.pages(),

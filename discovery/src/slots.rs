@@ -1,10 +1,10 @@
 //! Deciding whether what a table's slot holds may be called.
 
-use clicd_abi::{SLOTS, refusal, slot_name, slots_of_version};
+use clicd_abi::{SLOTS, Version, refusal, slot_name, slots_of_version};
 
 use crate::driver::Driver;
 use crate::log::{Level, Log};
-use crate::os::{self, CodeMap, Library, Reader};
+use crate::os::{self, CodeMap, Reader};
 use crate::say;
 use crate::text::Shown;
 
@@ -52,21 +52,24 @@ impl Surroundings {
     /// What to call for a slot that holds `function`, or `None` if nothing may be called.
     ///
     /// `promised` says that the table's version has this slot. Past that point a table may have ended, and only
-    /// what is certainly a function is accepted. `owner` is the library that the table belongs to.
-    pub fn judge(&self, slot: usize, function: usize, promised: bool, owner: Option<&Library>) -> Option<usize> {
-        let is_code = match self.code.find(function) {
-            Some(found) => promised || found.is_certain,
-            None => function >= os::LOWEST_ADDRESS && os::is_generated_code(function),
-        };
-        if !is_code {
-            return None;
+    /// what is certainly a function is accepted. `entry_point` is any function of the table's owner.
+    fn judge(&self, slot: usize, function: usize, promised: bool, entry_point: usize) -> Option<usize> {
+        let owner = self.code.find(entry_point).map(|found| found.module);
+        match self.code.find(function) {
+            Some(found) if !promised && !found.is_certain => return None,
+            // The usual case must not need the dynamic linker, whose lock a library's constructor may be holding.
+            Some(found) if Some(found.module) == owner => return Some(function),
+            None if function < os::LOWEST_ADDRESS || !os::is_generated_code(function) => return None,
+            None => return Some(function),
+            Some(_) => {}
         }
         // A library that takes the address of its own `clFlush` gets the first one in the process, a loader's,
         // and calling that would come straight back here.
         let name = slot_name(slot);
-        let is_our_export = |f: usize| self.is_ours(f) && os::our_symbol(name) == Some(f);
-        if os::global_symbol(name) == Some(function) || is_our_export(function) {
-            owner?.symbol(name).filter(|own| !self.is_ours(*own))
+        let own_function = |library: usize| os::symbol_beside(library, name);
+        let is_our_export = self.is_ours(function) && own_function(function) == Some(function);
+        if is_our_export || os::global_symbol(name) == Some(function) {
+            own_function(entry_point).filter(|own| !self.is_ours(*own))
         } else {
             Some(function)
         }
@@ -74,18 +77,18 @@ impl Surroundings {
 
     /// A judge of one library's promised slots, which is quick for functions that lie near its `entry_point`.
     #[inline(always)]
-    pub fn judge_for(&self, owner: &Library, entry_point: usize) -> impl Fn(usize, usize) -> Option<usize> {
+    pub fn judge_for(&self, entry_point: usize) -> impl Fn(usize, usize) -> Option<usize> {
         let own_code = self.code.find(entry_point).map_or(0..0, |found| found.around);
         move |slot, function| match own_code.contains(&function) {
             true => Some(function),
-            false => self.judge(slot, function, true, Some(owner)),
+            false => self.judge(slot, function, true, entry_point),
         }
     }
 }
 
 /// Finds the plain slots of each of a driver's platforms, and mends the tables that we gave it.
 pub(crate) fn examine(driver: &mut Driver, surroundings: &Surroundings, log: &Log) {
-    let judge = surroundings.judge_for(&driver.library, driver.lookup as usize);
+    let judge = surroundings.judge_for(driver.lookup as usize);
     for platform in &mut driver.platforms {
         if let Some(table) = platform.managed_table {
             for (slot, unsupported) in refusal::UNSUPPORTED.addresses().iter().copied().enumerate() {
@@ -113,15 +116,18 @@ pub(crate) fn examine(driver: &mut Driver, surroundings: &Surroundings, log: &Lo
 
 /// Reads and judges a slot of a table that is in use, and gives what it holds and what to call for that.
 /// `None` if the slot cannot be read. This takes locks and makes system calls, so keep the answer.
+///
+/// Without an `entry_point` of the table's owner, the owner is that of the table's first function that is not ours.
 pub fn judge_live(
     table: usize,
     slot: usize,
     promised: bool,
-    owner: Option<&Library>,
+    entry_point: Option<usize>,
 ) -> Option<(usize, Option<usize>)> {
     let function = os::read_word(table.wrapping_add(slot * size_of::<usize>()))?;
-    let holder = if owner.is_none() { Library::containing(table) } else { None };
-    let target = Surroundings::new(CodeMap::snapshot()).judge(slot, function, promised, owner.or(holder.as_ref()));
-    holder.into_iter().for_each(Library::release_duplicate);
-    Some((function, target))
+    let surroundings = Surroundings::new(CodeMap::snapshot());
+    let is_foreign_code = |f: &usize| surroundings.code.find(*f).is_some() && !surroundings.is_ours(*f);
+    let first_function = || os::read_words(table, slots_of_version(Version::OLDEST)).into_iter().find(is_foreign_code);
+    let entry_point = entry_point.or_else(first_function).unwrap_or(table);
+    Some((function, surroundings.judge(slot, function, promised, entry_point)))
 }

@@ -19,7 +19,7 @@ EXPORT int API clGetPlatformInfo(handle, uint32_t, size_t, void *, size_t *);
 #endif
 
 static void *table[SLOTS];
-static struct { void **table; } platform = {table}, device = {table};
+static struct { void **table, *data; } platform = {table}, device = {table};
 
 static int API info(handle object, uint32_t query, size_t room, void *value, size_t *size_ret) {
   uint32_t yes = 1;
@@ -27,6 +27,8 @@ static int API info(handle object, uint32_t query, size_t room, void *value, siz
   const char *text = query == PLATFORM_VERSION ? "OpenCL " VERSION " C" : query == PLATFORM_EXTENSIONS ? EXTENSIONS : NAME;
   return answer(text, strlen(text) + 1, room, value, size_ret);
 }
+
+static inline void say_goodbye(void) { puts("goodbye"); }
 
 static int one_of(handle object, handle *all, uint32_t *count) {
   if (all) *all = object;
@@ -42,6 +44,9 @@ static int API list(uint32_t room, handle *all, uint32_t *count) {
 }
 
 static int API devices(handle object, uint64_t type, uint32_t room, handle *all, uint32_t *count) {
+#ifdef ON_DEVICES
+  ON_DEVICES;
+#endif
   return one_of(&device, all, count);
 }
 
@@ -65,6 +70,20 @@ static int API set_callback(handle event, int status, void (*callback)(void), vo
   return 0;
 }
 
+#ifdef ICD2 /* its device keeps the first dispatch data that it is given, as an object made at that time does */
+static void *tags[SLOTS] = {[0] = ICD2_TAG, [31] = ICD2_TAG};
+
+static void *API function_for(handle object, const char *name) {
+  if (!strcmp(name, "clFlush")) return (void *)flush;
+  return !strcmp(name, "clGetPlatformInfo") ? (void *)info : !strcmp(name, "clGetDeviceIDs") ? (void *)devices : NULL;
+}
+
+static int API set_data(handle object, void *data) {
+  platform.data = data;
+  if (!device.data) device.data = data;
+  return 0;
+}
+#endif
 #ifdef WHOLE_API /* as Intel's CPU runtime */
 EXPORT int API clGetPlatformIDs(uint32_t room, handle *all, uint32_t *count) { return list(room, all, count); }
 #endif
@@ -107,6 +126,11 @@ clGetExtensionFunctionAddress
   if (!strcmp(name, "clGetPlatformInfo")) return (void *)clGetPlatformInfo;
 #elif defined INFO_BY_LOOKUP
   if (!strcmp(name, "clGetPlatformInfo")) return (void *)info;
+#endif
+#ifdef ICD2
+  platform.table = device.table = tags;
+  if (!strcmp(name, "clIcdGetFunctionAddressForPlatformKHR")) return (void *)function_for;
+  if (!strcmp(name, "clIcdSetPlatformDispatchDataKHR")) return (void *)set_data;
 #endif
 #ifndef LIST_AS_SYMBOL
   if (!strcmp(name, "clIcdGetPlatformIDsKHR")) return (void *)list;

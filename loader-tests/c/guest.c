@@ -63,7 +63,8 @@ static void *start_with_cancellation_pending(void *unused) {
 
 static int flush_in_child(void) {
   int status;
-  if (!fork()) _exit((intptr_t)flush(NULL) % 256);
+  /* The new thread may get the id of the parent's thread that was starting the loader. */
+  if (!fork()) _exit((getenv("IN_THREAD") ? result_of(start(flush, 0)) : (intptr_t)flush(NULL)) % 256);
   wait(&status);
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }

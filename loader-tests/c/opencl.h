@@ -22,6 +22,7 @@ typedef int(API *query_fn)(uint32_t, size_t, void *, size_t *);
 enum { PLATFORM_VERSION = 0x901, PLATFORM_NAME = 0x902, PLATFORM_EXTENSIONS = 0x904, PLATFORM_SUFFIX = 0x920 };
 enum { PLATFORM_UNLOADABLE = 0x921, CONTEXT_PLATFORM = 0x1084, TYPE_CPU = 2, TYPE_GPU = 4, LOADER_NAME = 3 };
 enum { SLOT_FLUSH = 46, SLOT_FINISH = 47, SLOT_EVENT_CALLBACK = 81, SLOT_QUEUE_WITH_PROPERTIES = 123, SLOTS = 150 };
+#define ICD2_TAG ((void *)(uintptr_t)(sizeof(void *) == 8 ? 0x4F50454E434C3331 : 0x434C3331))
 #define TYPE_ALL 0xffffffffu
 
 #ifndef IMPLEMENTS_OPENCL

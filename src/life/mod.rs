@@ -1,6 +1,7 @@
 //! Start-up, and the state that it leaves.
 
 mod once;
+mod stack;
 mod teardown;
 #[cfg(unix)]
 mod unix;
@@ -11,17 +12,16 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use clicd_discovery::slots::SlotSet;
 use clicd_discovery::{Drivers, Layers, Level, Log, Search, Settings, os, report, say};
 
 pub use self::once::Once;
 #[cfg(unix)]
-use self::unix::watch_for_exit;
+pub use self::unix::watch_for_exit;
 #[cfg(windows)]
-use self::windows::watch_for_exit;
+pub use self::windows::watch_for_exit;
 use crate::exports::ROUTED;
+use crate::gates;
 use crate::loader::Loader;
-use crate::{gates, route};
 
 static STARTING: Once = Once::new();
 
@@ -71,11 +71,7 @@ fn start_up() {
     let loader = unsafe { &*pointer };
 
     let layers = Layers::load(Search::for_layers(&loader.settings), &ROUTED, &loader.settings, &loader.log);
-    let mut plain = loader.plain;
-    if loader.has_icd2_driver() {
-        // Another loader may replace our table with its own, shorter one.
-        plain = plain.intersection(SlotSet::below(route::SLOTS_OF_ANY_ICD2_TABLE));
-    }
+    let plain = loader.ungated_slots();
     if let Some(top) = layers.loaded.last() {
         gates::open(&gates::INNER, plain, loader.has_icd2_driver());
         // SAFETY: a loaded layer's table is whole, and is not written again.

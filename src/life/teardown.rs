@@ -14,11 +14,22 @@ use crate::loader::Loader;
 
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
+/// How the layers end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exit,
+    /// Exit, first seen in our destructor. A layer that is linked to us has been destroyed by then.
+    #[cfg_attr(any(windows, target_vendor = "apple"), allow(dead_code))]
+    LateExit,
+    /// Each is closed after it has ended.
+    Close,
+}
+
 /// Whether something that will outlive us holds a table that points into our code.
 pub fn must_stay_loaded(loader: &Loader) -> bool {
     let keeps_our_table = |driver: &Driver| {
         let mut managed = driver.platforms.iter().filter(|platform| platform.managed_table.is_some());
-        managed.any(|platform| platform.is_shared || !driver.unloadable || loader.settings.keep_libraries)
+        managed.any(|platform| platform.earlier_data != 0 || !driver.unloadable || loader.settings.keep_libraries)
     };
     let has_lasting_layer = loader
         .layers
@@ -33,10 +44,10 @@ pub fn is_due() -> bool {
 }
 
 /// Ends the layers and unloads nothing: other libraries' destructors may still release their objects.
-pub fn at_exit() {
+pub fn at_exit(ending: Ending) {
     shielded(&mut || {
         if let Some(loader) = begin() {
-            end_layers(loader, false);
+            end_layers(loader, ending);
         }
     });
 }
@@ -49,14 +60,18 @@ pub fn at_exit() {
 pub unsafe fn at_unload() {
     shielded(&mut || {
         let Some(loader) = begin() else { return };
+        if must_stay_loaded(loader) {
+            // We started while we were already being unloaded, too late to prevent it.
+            return end_layers(loader, Ending::Exit);
+        }
         let may_close = !loader.settings.keep_libraries;
-        end_layers(loader, may_close);
+        end_layers(loader, if may_close { Ending::Close } else { Ending::Exit });
         for driver in loader.drivers.loaded.iter().rev().filter(|driver| may_close && driver.unloadable) {
             say!(loader.log, Level::Info, "closing {}", shown(&driver.path()));
             // SAFETY: the driver said that it may be unloaded. One that keeps our table would have pinned us.
             unsafe {
+                driver.platforms.iter().for_each(|platform| platform.give_up_table());
                 driver.library.close();
-                driver.platforms.iter().filter_map(|platform| platform.managed_table).for_each(|table| table.free());
             }
         }
         // SAFETY: the caller's promise, and every layer has ended. The pointer came from `Box::into_raw`.
@@ -76,17 +91,18 @@ fn layers(loader: &Loader) -> &[Layer] {
 }
 
 /// From the top down, so that each layer can still call those below it.
-fn end_layers(loader: &Loader, may_close: bool) {
+fn end_layers(loader: &Loader, ending: Ending) {
     if !layers(loader).is_empty() {
         gates::unhook_layers();
     }
     for layer in layers(loader).iter().rev() {
-        let Some(deinit) = layer.deinit else { continue };
+        let is_destroyed = ending == Ending::LateExit && layer.library.symbol(c"clGetPlatformIDs").is_some();
+        let Some(deinit) = layer.deinit.filter(|_| !is_destroyed) else { continue };
         say!(loader.log, Level::Debug, "{}: calling clDeinitLayer", shown(&layer.path));
         // SAFETY: the layer's own function, called once.
         match unsafe { deinit() } {
             // SAFETY: a layer that has ended is not called again.
-            CL_SUCCESS if may_close => unsafe { layer.library.close() },
+            CL_SUCCESS if ending == Ending::Close => unsafe { layer.library.close() },
             CL_SUCCESS => {}
             code => say!(loader.log, Level::Warn, "{}: clDeinitLayer gave {}", shown(&layer.path), ErrorCode(code)),
         }

@@ -28,7 +28,7 @@ pub fn watch_for_exit() {
 
 extern "system" fn on_thread_end(_: *const c_void) {
     if os::is_exiting() && teardown::is_due() {
-        teardown::at_exit();
+        teardown::at_exit(teardown::Ending::Exit);
     }
 }
 
@@ -44,7 +44,7 @@ extern "system" fn notify(_: *mut c_void, reason: u32, _: *mut c_void) {
     match reason {
         PROCESS_ATTACH => attach(),
         THREAD_ATTACH => watch_for_exit(),
-        PROCESS_DETACH if os::is_exiting() => teardown::at_exit(),
+        PROCESS_DETACH if os::is_exiting() => teardown::at_exit(teardown::Ending::Exit),
         // SAFETY: `FreeLibrary` is unloading us.
         PROCESS_DETACH => unsafe { unload() },
         _ => {}

@@ -30,10 +30,10 @@ pub fn an_address_of_ours() -> usize {
     an_address_of_ours as fn() -> usize as usize
 }
 
-/// One of our own exports, whatever else in the process has that name.
-pub fn our_symbol(name: &std::ffi::CStr) -> Option<usize> {
-    let ourselves = Library::containing(an_address_of_ours())?;
-    let symbol = ourselves.symbol(name);
-    ourselves.release_duplicate();
+/// A symbol of the library that holds an address, whatever else in the process has that name.
+pub fn symbol_beside(address: usize, name: &std::ffi::CStr) -> Option<usize> {
+    let library = Library::containing(address)?;
+    let symbol = library.symbol(name);
+    library.release_duplicate();
     symbol
 }

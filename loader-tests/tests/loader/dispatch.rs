@@ -139,7 +139,15 @@ fn a_slot_that_points_back_at_the_loader_goes_to_the_drivers_own_function() {
 }
 
 #[test]
-fn such_a_slot_with_no_function_behind_it_is_an_invalid_operation() {
+fn a_slot_that_points_back_is_also_resolved_in_a_table_on_the_heap() {
+    let machine = Machine::new();
+    machine
+        .c_driver("A", &["-DINTERPOSED", "-DON_LOAD=device.table = memcpy(malloc(sizeof table), table, sizeof table)"]);
+    machine.client("flush queue").expect("46|123");
+}
+
+#[test]
+fn a_slot_that_points_back_with_no_function_behind_it_is_an_invalid_operation() {
     let bound = mock().quirk("bind_to_loader = ['clFlush']");
     for driver in [bound.clone(), bound.icd2()] {
         Machine::with([("A", driver)]).client("flush finish").expect("-59|1047");
@@ -219,6 +227,12 @@ fn a_driver_without_the_lookup_for_a_platform_is_asked_the_old_way() {
     Machine::with([("A", mock().version("1.1").quirk("table_slots = 93"))])
         .client("platform-mark=clMockMark")
         .expect("1000");
+}
+
+#[test]
+fn an_icd2_driver_without_the_lookup_for_a_platform_is_asked_the_old_way() {
+    let driver = mock().icd2().quirk("empty_slots = ['clGetExtensionFunctionAddressForPlatform']");
+    Machine::with([("A", driver)]).client("platform-mark=clMockMark").expect("1000");
 }
 
 #[test]

@@ -52,6 +52,10 @@ fn a_forked_child_can_call_even_if_start_up_was_under_way() {
     guest(&machine, "fork").expect("46");
     machine.c_driver("A", &[wait_for_fork]);
     guest(&machine, "fork-during-start").expect("46");
+    // qemu cannot start a thread in the child of a process that has several.
+    if clicd_loader_tests::Target::current().runner.is_empty() {
+        guest(&machine, "fork-during-start").env("IN_THREAD", "1").expect("46");
+    }
 }
 
 #[test]

@@ -102,6 +102,57 @@ fn a_slot_that_points_at_another_loader_goes_to_the_driver() {
 }
 
 #[test]
+fn an_object_outlives_the_loader_whose_icd2_table_it_has() {
+    let machine = Machine::new();
+    let flags = ["-DICD2", "-DEXTENSIONS=\"cl_khr_icd cl_khr_icd_unloadable\""];
+    machine.c_driver("A", &flags);
+    fs::copy(&Target::current().loader, machine.lib.join("libsecond.so")).unwrap();
+    host(&machine, "open0=libOpenCL.so.1 open1=libsecond.so close0 flush1").expect("46");
+    // This one says that it can be unloaded, and stays.
+    machine.c_driver("A", &[&flags[..], &["-Wl,-z,nodelete"]].concat());
+    host(&machine, &format!("{USE_AND_CLOSE} {USE_AND_CLOSE}")).expect("46|gone|46|loaded");
+}
+
+fn plugin(machine: &Machine, flag: &str) {
+    machine.c_library("plugin.c", "plugin", &[flag, "-pthread", "-lOpenCL"]);
+}
+
+#[test]
+fn first_use_may_come_from_the_destructor_of_a_plugin_that_is_being_closed() {
+    let machine = Machine::with([("A", mock().icd2())]);
+    plugin(&machine, "-DIN_DESTRUCTOR");
+    host(&machine, "peer0=libplugin.so close0").expect("1046");
+}
+
+#[test]
+fn a_plugins_constructor_does_not_deadlock_with_other_threads() {
+    let machine = Machine::new();
+    machine.c_driver("A", &["-DVERSION=\"1.2\""]);
+    plugin(&machine, "-DWAITS_FOR_WORKER");
+    host(&machine, "peer0=libplugin.so").expect("123");
+    plugin(&machine, "-DRACES_START_UP");
+    host(&machine, "peer0=libplugin.so open1=libOpenCL.so.1 flush1").env("CLICD_LOG_FILE", "log").expect("0|46");
+}
+
+#[test]
+fn a_layer_is_not_ended_after_its_destructors_have_run() {
+    let machine = Machine::with([("A", mock())]);
+    let early = machine.c_library("early.c", "early", &["-lOpenCL"]);
+    let run = |layer| machine.client("").env("LD_PRELOAD", &early).env("OPENCL_LAYERS", layer);
+    run(machine.layer("x", &["-DNEW", "-DDEINIT"])).expect("x 1046|end of x: 1046");
+    run(machine.layer("y", &["-DNEW", "-DDEINIT", "-Wl,--no-as-needed", "-lOpenCL"])).expect("y 1046");
+}
+
+#[test]
+fn layers_end_before_the_exit_handlers_of_devices_that_the_sort_initialised() {
+    let machine = Machine::with([("A", mock())]);
+    let handler = "-DON_DEVICES=static int calls; if (!calls++) atexit(say_goodbye)";
+    machine.c_driver("B", &[handler]);
+    let layer = machine.layer("x", &["-DNEW", "-DDEINIT"]);
+    machine.client("list").env("OPENCL_LAYERS", layer).expect("B A|end of x: 0|goodbye");
+}
+
+#[test]
 #[ignore = "needs valgrind"]
 fn start_up_use_and_unloading_are_clean_under_valgrind() {
     let machine = Machine::with([("A", unloadable().version("1.2")), ("B", unloadable().icd2())]);

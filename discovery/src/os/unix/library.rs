@@ -120,9 +120,8 @@ pub fn module_path(address: usize) -> Option<PathBuf> {
     module_name(address).map(|name| OsStr::from_bytes(name.as_bytes()).into())
 }
 
-/// Makes `dlclose` leave us loaded.
+/// Makes `dlclose` leave us loaded, by a reference that is never given up. `RTLD_NODELETE` would do the same, but
+/// glibc aborts on it if we are already being unloaded, as when first use comes from a plug-in's destructor.
 pub fn pin_ourselves() {
-    if let Some(name) = module_name(crate::os::an_address_of_ours()) {
-        drop(Library::with_flags(&name, libc::RTLD_NOLOAD | libc::RTLD_NODELETE));
-    }
+    Library::containing(crate::os::an_address_of_ours());
 }
