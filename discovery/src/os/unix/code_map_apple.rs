@@ -33,6 +33,6 @@ impl CodeMap {
         let is_certain = address.wrapping_sub(section.addr()) < section_size as usize;
         // The executable segment also holds constants; the section holds only functions.
         let around = segment.addr()..segment.addr() + segment_size as usize;
-        around.contains(&address).then(|| Code { around, module, is_certain })
+        around.contains(&address).then_some(Code { around, module, is_certain })
     }
 }
