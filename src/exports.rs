@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering::Acquire;
 
 use clicd_abi::refusal::fail;
 use clicd_abi::*;
+use clicd_discovery::os::LOWEST_ADDRESS;
 
-use crate::gates::{Gate, INNER, OUTER};
+use crate::gates::{Gate, INNER, OUTER, PASSES, Passes};
 use crate::{custom, life, route};
 
 macro_rules! first {
@@ -44,7 +45,7 @@ macro_rules! gated {
                 "3: cmp rdi, [rip + {gates} + {gate} + {icd2}]",
                 "jbe 4f",
                 "mov rax, [rdi]",
-                "mov r11, {tag}",
+                "6: mov r11, {tag}",
                 "cmp [rax], r11",
                 "jne 2b",
                 "mov rax, [rdi + 8]",
@@ -54,8 +55,16 @@ macro_rules! gated {
 
                 "4: mov rax, [rip + {gates} + {gate} + {layer}]",
                 "test rax, rax",
-                "jz 5f",
+                "jz 7f",
                 "jmp rax",
+
+                "7: cmp rdi, {lowest}",
+                "jb 5f",
+                "mov rax, [rdi]",
+                "cmp rax, [rip + {passes} + {pass}]",
+                "je 6b",
+                "cmp rax, [rip + {passes} + {pass} + 8]",
+                "je 6b",
 
                 "5: jmp {checked}",
                 ".cfi_endproc",
@@ -64,6 +73,9 @@ macro_rules! gated {
                 icd1 = const std::mem::offset_of!(Gate, icd1),
                 icd2 = const std::mem::offset_of!(Gate, icd2),
                 layer = const std::mem::offset_of!(Gate, layer),
+                lowest = const LOWEST_ADDRESS,
+                passes = sym PASSES,
+                pass = const $slot * size_of::<Passes>(),
                 entry = const $slot * size_of::<usize>(),
                 tag = const CL_ICD2_TAG_KHR,
                 checked = sym checked::$name,
@@ -102,14 +114,19 @@ macro_rules! gated {
 #[inline(always)]
 unsafe fn through(gate: &Gate, slot: usize, object: *mut ObjectHead) -> usize {
     use std::sync::atomic::Ordering::Relaxed;
-    // SAFETY: an open gate says that the handle is an address and that every driver's table has this slot.
+    // SAFETY: the handle is an address, and an open gate or a pass says that its table has this slot.
     unsafe {
         if object.addr() > gate.icd1.load(Relaxed) {
             return *(*object).table.add(slot);
         }
         std::hint::cold_path();
         if object.addr() <= gate.icd2.load(Relaxed) {
-            return gate.layer.load(Acquire);
+            let layer = gate.layer.load(Acquire);
+            let passes: &Passes = &PASSES[slot];
+            let has_pass = || passes.iter().any(|pass| pass.load(Relaxed) == (*object).table.addr());
+            if layer != 0 || object.addr() < LOWEST_ADDRESS || !has_pass() {
+                return layer;
+            }
         }
         let table = if *(*object).table == CL_ICD2_TAG_KHR { (*object).dispatch_data } else { (*object).table };
         if table.is_null() { 0 } else { *table.add(slot) }

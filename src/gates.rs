@@ -35,6 +35,20 @@ pub static OUTER: [Gate; SLOTS] = [const { Gate::closed() }; SLOTS];
 /// For the table below the layers.
 pub static INNER: [Gate; SLOTS] = [const { Gate::closed() }; SLOTS];
 
+/// The first two tables in which the checked path found a slot plain. Their objects get past a closed gate, so one old
+/// driver does not slow the others down.
+pub type Passes = [AtomicUsize; 2];
+
+pub static PASSES: [Passes; SLOTS] = [const { [const { AtomicUsize::new(0) }; 2] }; SLOTS];
+
+/// Each pass is written once, so threads that use different drivers do not fight over its cache line.
+pub fn give_pass(slot: usize, table: usize) {
+    let mut others = PASSES.get(slot).into_iter().flatten().take_while(|pass| pass.load(Relaxed) != table);
+    if let Some(free) = others.find(|pass| pass.load(Relaxed) == 0) {
+        free.store(table, Relaxed);
+    }
+}
+
 /// Opens the gates of the plain slots that no layer hooks.
 pub fn open(gates: &[Gate; SLOTS], plain: SlotSet, has_icd2_driver: bool) {
     for (slot, gate) in gates.iter().enumerate() {

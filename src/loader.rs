@@ -50,6 +50,19 @@ pub struct KnownTable {
     pub earlier_data: usize,
 }
 
+impl KnownTable {
+    /// The slots for which its objects need not take the checked path.
+    pub fn unchecked_slots(&self) -> SlotSet {
+        match self.managed {
+            None => self.plain,
+            // Only the checked path knows to avoid an earlier loader's table.
+            Some(_) if self.earlier_data != 0 => SlotSet::NONE,
+            // A later loader may replace our table with its own, shorter one.
+            Some(_) => SlotSet::below(SLOTS_OF_ANY_ICD2_TABLE),
+        }
+    }
+}
+
 impl Loader {
     pub fn new(settings: Settings, log: Log, drivers: Drivers) -> Self {
         let mut platforms = Vec::new();
@@ -99,15 +112,7 @@ impl Loader {
 
     /// The slots whose gates can be opened.
     pub fn ungated_slots(&self) -> SlotSet {
-        if self.tables.iter().any(|known| known.earlier_data != 0) {
-            // Only the checked path knows to avoid an earlier loader's table.
-            SlotSet::NONE
-        } else if self.has_icd2_driver() {
-            // A later loader may replace our table with its own, shorter one.
-            self.plain.intersection(SlotSet::below(SLOTS_OF_ANY_ICD2_TABLE))
-        } else {
-            self.plain
-        }
+        self.tables.iter().map(KnownTable::unchecked_slots).reduce(SlotSet::intersection).unwrap_or(SlotSet::NONE)
     }
 
     pub fn has_icd2_driver(&self) -> bool {

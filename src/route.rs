@@ -9,7 +9,7 @@ use clicd_discovery::platform::SLOTS_OF_ANY_ICD2_TABLE;
 use clicd_discovery::slots::SlotSet;
 
 use crate::loader::Loader;
-use crate::{life, verdicts};
+use crate::{gates, life, verdicts};
 
 /// The last unlisted platform that was accepted, since finding out takes a system call.
 static LAST_ALIAS: AtomicUsize = AtomicUsize::new(0);
@@ -33,6 +33,9 @@ unsafe fn by_head(object: *mut ObjectHead, slot: usize, invalid: cl_int) -> Resu
     }
     let loader = life::loader();
     let known = loader.and_then(|loader| loader.known_table(table.addr()));
+    if known.is_some_and(|known| known.unchecked_slots().contains(slot)) {
+        gates::give_pass(slot, table.addr());
+    }
     let mut plain = known.map(|known| &known.plain).or(loader.map(|loader| &loader.plain)).unwrap_or(&SlotSet::NONE);
 
     // SAFETY: every table has its first slot, and an object whose table holds the tag has a second word.

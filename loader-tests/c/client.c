@@ -121,6 +121,7 @@ static void run(const char *command, const char *value) {
   else if (IS("sweep-null")) sweep(NULL, platform(), NULL);
   else if (IS("call")) sweep(object(), platform(), value);
   else if (IS("queue")) created = clCreateCommandQueueWithProperties(object(), NULL, NULL, &code), print_created(created, code);
+  else if (IS("null-queue")) created = clCreateCommandQueueWithProperties(NULL, NULL, NULL, &code), print_created(created, code);
   else if (IS("wait")) {
     two[0] = object();
     printf("%d %d ", clWaitForEvents(1, two), clWaitForEvents(0, two));

@@ -97,6 +97,15 @@ fn slots_past_the_end_of_a_table_are_invalid_operations() {
 }
 
 #[test]
+fn an_old_driver_gets_no_pass_from_the_new_ones_beside_it() {
+    let old = mock().version("1.2").quirk("table_slots = 123");
+    let machine = Machine::with([("A", old), ("B", mock()), ("C", mock().icd2()), ("D", mock())]);
+    let round = "use=A queue use=B queue use=C queue use=D queue";
+    machine.client(&format!("{round} {round}")).expect(&["-59|2123|3123|4123"; 2].join("|"));
+    machine.client("use=B queue null-queue").expect("2123|-34");
+}
+
+#[test]
 fn constants_in_the_code_segment_are_not_taken_for_functions() {
     let machine = Machine::new();
     let old_layout = ["-DVERSION=\"1.2\"", "-Wl,-z,noseparate-code"];
