@@ -77,3 +77,13 @@ fn a_call_during_exit_does_not_wait_for_a_thread_that_exit_has_ended() {
     add_late_caller(&windows);
     windows.host(r"load=drivers\late.dll flush-meanwhile await=starting").expect("late -1001/0");
 }
+
+#[test]
+#[ignore = "needs MinGW and Wine"]
+fn the_first_call_may_come_from_a_plug_in_that_is_being_freed_with_the_loader() {
+    let mut windows = Windows::new();
+    windows.driver("A", mock().icd2());
+    add_late_caller(&windows);
+    let steps = r"load=drivers\late.dll free=OpenCL.dll free=late.dll load=OpenCL.dll flush";
+    windows.host(steps).expect("late 0/1|1046");
+}
