@@ -94,8 +94,8 @@ fn an_empty_platform_0_is_a_warning() {
 #[test]
 fn a_slow_driver_is_a_note() {
     let machine = healthy();
-    machine.driver("B", mock().fault("load", "delay_ms = 600"));
-    Diagnosis::of(doctor(&machine)).has("note", "driver-slow", &["b.icd", "CLICD_DRIVERS_DISABLE=b.icd"]);
+    machine.driver("Slow", mock().fault("load", "delay_ms = 600"));
+    Diagnosis::of(doctor(&machine)).has("note", "driver-slow", &["libSlow.so", "CLICD_DRIVERS_DISABLE=slow.icd"]);
 }
 
 #[test]

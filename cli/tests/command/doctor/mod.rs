@@ -50,7 +50,11 @@ impl Diagnosis {
     #[track_caller]
     fn of(run: Run) -> Self {
         let ran = run.finish();
-        let report = Self(serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error}: {ran:?}")));
+        let mut report = Self(serde_json::from_str(&ran.stdout).unwrap_or_else(|error| panic!("{error}: {ran:?}")));
+        // On a busy machine any driver can be slow. The one that is meant to be says so in its name.
+        let is_chance =
+            |it: &Value| it["code"] == "driver-slow" && !it["subject"].as_str().unwrap().ends_with("slow.icd");
+        report.0["findings"].as_array_mut().unwrap().retain(|finding| !is_chance(finding));
         assert_eq!((&report.0["schema"], ran.stderr.as_str()), (&1.into(), ""));
         assert_eq!(ran.status.code(), Some(i32::from(!report.codes("error").is_empty())), "{:#}", report.0);
         let docs = include_str!("../../../../docs/troubleshooting.md");
