@@ -17,7 +17,7 @@ use clicd_discovery::search::{DEFAULT_LAYER_FOLDERS, beside_its_file};
 use clicd_discovery::{Candidate, Search, Settings, Source, settings};
 
 use self::hardware::Gpu;
-use self::linker::Linker;
+use self::linker::{Elf, Linker, Via};
 use self::loader::Choice;
 use super::finding::Finding;
 use super::verdict::Listed;
@@ -86,6 +86,17 @@ impl Host {
     /// The candidates that a loader with these settings has, less well-known libraries that are not installed.
     pub fn search(&self, settings: &Settings) -> Search {
         let mut search = Search::for_drivers_in(&self.default_folders(), settings);
+        // The loader's `dlopen` also searches its own run path and the program's, which a probe does not have.
+        let loader = self.loader().and_then(|loader| Elf::read(&loader.path));
+        let program = self.choice.program.as_ref().map(|_| &self.choice.process.files[0].elf);
+        let callers: Vec<&Elf> = loader.iter().chain(program).collect();
+        for Candidate { library, .. } in search.candidates.iter_mut().filter(|it| it.refused.is_none()) {
+            if let Some((path, Via::RunPath)) =
+                self.linker.copies(library.as_os_str(), std::env::consts::ARCH, &callers).first()
+            {
+                *library = path.clone();
+            }
+        }
         search.candidates.retain(|it| it.source != Source::Autodetected || self.is_installed(&it.library));
         search
     }

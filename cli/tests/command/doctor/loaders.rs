@@ -69,6 +69,20 @@ fn a_loader_that_hides_the_systems_is_found_however_it_gets_there() {
 }
 
 #[test]
+fn a_driver_that_the_loader_finds_on_its_own_run_path_is_not_missing() {
+    let machine = healthy();
+    machine.library("B", mock());
+    for file in ["libB.so", "libB.so.toml"] {
+        fs::rename(machine.lib.join(file), machine.write(&format!("private/{file}"), "")).unwrap();
+    }
+    machine.register("b", "libB.so");
+    Diagnosis::of(doctor(&machine)).only_error("library-missing", &["b.icd"]);
+    machine.use_loader(&machine.c_library("strict_loader.c", "strict", &["-Wl,-rpath,$ORIGIN/../private"]));
+    let report = Diagnosis::of(doctor(&machine));
+    assert_eq!((report.codes("error"), report.platforms()), (vec![], vec!["A", "B"]));
+}
+
+#[test]
 fn a_loader_that_lacks_a_version_or_a_driver_is_too_old() {
     let machine = under_strict_loader();
     machine.driver("B", mock().icd2());
