@@ -15,6 +15,13 @@ macro_rules! constants {
             /// Every constant of every group.
             pub const ALL: &[(i128, &str)] = &[$($(($name as i128, stringify!($name)),)*)*];
         }
+
+        /// The same groups, with each value sign-extended.
+        #[allow(dead_code, reason = "not every group is the type of a parameter or an answer")]
+        pub(crate) mod words {
+            use super::*;
+            $(pub const $group: &[(u64, &str)] = &[$(($name as u64, stringify!($name)),)*];)*
+        }
     };
 }
 

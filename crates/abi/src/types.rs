@@ -123,6 +123,8 @@ handles! {
     cl_program,
     cl_kernel,
     cl_event,
+    cl_command_buffer_khr,
+    cl_semaphore_khr,
 }
 
 impl Returned for cl_int {
