@@ -1,5 +1,6 @@
 //! `clicd trace`
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use crate::terminal;
 /// Run a program and show its OpenCL calls, as strace does for system calls
 ///
 /// Each call gets one line on stderr. A failed build shows its log, and if the program dies in a
-/// call, that call is named. The program's output and exit status are its own.
+/// call, that call and the kernels in flight are named. The program's output and exit status are its own.
 #[derive(clap::Args)]
 pub struct Args {
     /// Write the trace to a file instead of stderr
@@ -36,6 +37,35 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
 
+    /// Instead of each call, show the time that kernels and transfers took on the device; a
+    /// timeline gains a track for each queue
+    #[arg(long)]
+    device_time: bool,
+
+    /// With --device-time, time only about one in N of a kernel's short launches, and estimate the
+    /// rest
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "device_time",
+        conflicts_with = "strict"
+    )]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    sample: Option<u32>,
+
+    /// Save each program's source or IL, and each build's options, log and binaries
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+
+    /// Write the trace as JSON, one object a line
+    #[arg(long)]
+    json: bool,
+
+    /// Exit with 1 after a use of a released object, a release while mapped, a command that fails
+    /// after it was queued, or a leak
+    #[arg(long)]
+    strict: bool,
+
     #[command(flatten)]
     launch: LaunchArgs,
 }
@@ -46,11 +76,30 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let trace = Trace {
         output: args.output.as_deref(),
         timeline: args.timeline.as_deref(),
+        dump: args.dump.as_deref(),
         errors_only: args.errors,
         summary: args.summary,
+        json: args.json,
+        strict: args.strict,
+        device_time: args.device_time,
+        sample: args.sample,
         filter: args.filter.join(","),
     };
-    let TraceEnd { status, notices } = trace.run(&mut command, &libraries)?;
+    let TraceEnd {
+        status,
+        has_faults,
+        last_lines,
+        notices,
+    } = trace.run(&mut command, &libraries)?;
+    // There is nowhere left to report that stderr cannot be written.
+    drop(io::stderr().write_all(last_lines.as_bytes()));
     notices.into_iter().for_each(terminal::tell);
-    Ok(status.map_or_else(|error| cannot_run(&command, &error), clicd_launch::end_as))
+    if has_faults && (!args.json || args.output.is_some()) {
+        terminal::tell("--strict found faults, which the trace shows");
+    }
+    Ok(match status {
+        Ok(status) if status.success() && has_faults => ExitCode::FAILURE,
+        Ok(status) => clicd_launch::end_as(status),
+        Err(error) => cannot_run(&command, &error),
+    })
 }

@@ -1,5 +1,12 @@
 //! `clicd trace`, and the layer on its own.
 
+mod device_time;
+mod dump;
+mod extensions;
+mod json;
+mod streams;
+mod strict;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -13,7 +20,7 @@ use crate::clicd;
 
 pub fn program() -> PathBuf {
     compile(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/traced.c"),
+        &client_source("traced.c"),
         &["-lOpenCL", "-ldl", "-pthread"],
     )
 }
@@ -27,6 +34,57 @@ fn traced(machine: &Machine, options: &str, scenario: &str) -> Run {
     clicd(machine, &format!("trace {options} --"))
         .arg(program())
         .args(scenario.split(' '))
+}
+
+fn client_source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/clients")
+        .join(name)
+}
+
+fn queuing_program() -> PathBuf {
+    compile(
+        &client_source("queuing.c"),
+        &["-g", "-lOpenCL", "-ldl", "-pthread"],
+    )
+}
+
+/// `queuing.c`, with one step a word.
+fn queuing(machine: &Machine, options: &str, steps: &str) -> Run {
+    clicd(machine, &format!("trace {options} --"))
+        .arg(queuing_program())
+        .args(steps.split(' '))
+}
+
+/// The mock, which is silent about the kernels of `queuing.c`.
+fn quiet_mock() -> Mock {
+    mock()
+        .working()
+        .kernel_result("quick")
+        .kernel_result("slow")
+}
+
+fn quiet() -> Machine {
+    Machine::with([("A", quiet_mock())])
+}
+
+fn with_pocl() -> Machine {
+    let machine = Machine::new();
+    machine.register("pocl", POCL);
+    machine
+}
+
+/// A layer to go below the tracer, for what the mock lacks.
+fn stand_in() -> PathBuf {
+    compile(&client_source("below_the_tracer.c"), &["-shared", "-fPIC"])
+}
+
+fn json_lines(text: &str, kind: &str) -> Vec<Value> {
+    let parse = |line| serde_json::from_str::<Value>(line).unwrap_or_else(|_| panic!("{line}"));
+    text.lines()
+        .map(parse)
+        .filter(|line| line["type"] == kind)
+        .collect()
 }
 
 fn read(machine: &Machine, name: &str) -> String {
@@ -162,11 +220,18 @@ fn the_summary_counts_calls_and_names_what_was_never_released() {
         ],
         [["2", "1"], ["1", "0"]]
     );
-    let unreleased = "Objects never released: 2\n  mem#1 from clCreateBuffer on thread 1, 4096 bytes, 2 references\n  \
-        event#1 from clEnqueueNDRangeKernel on thread 1\n";
-    assert!(
-        summary.starts_with("Summary of process") && summary.ends_with(unreleased),
-        "{summary}"
+    let (_, unreleased) = summary.split_once("Objects never released: ").unwrap();
+    let headings: Vec<_> = unreleased
+        .lines()
+        .filter(|line| !line.starts_with("    at "))
+        .collect();
+    assert_eq!(
+        headings,
+        [
+            "2 (4096 bytes)",
+            "  mem#1 from clCreateBuffer on thread 1, 4096 bytes, 2 references",
+            "  event#1 from clEnqueueNDRangeKernel on thread 1"
+        ]
     );
 }
 
@@ -440,10 +505,85 @@ fn the_layer_works_under_ocl_icd() {
 #[test]
 #[ignore = "needs Debian's pocl-opencl-icd"]
 fn a_real_compilers_log_is_shown() {
-    let machine = Machine::new();
-    machine.register("pocl", POCL);
+    let machine = with_pocl();
     assert_line(
         &traced(&machine, "--errors", "bad-build").expect_noisy("done"),
         &["|", "error", "no ", " good"],
     );
+}
+
+#[test]
+fn queries_and_their_answers_have_names() {
+    let trace = queuing(&quiet(), "--filter *Info", "queries").expect_noisy("done");
+    for wanted in [
+        ["param_name=CL_MEM_TYPE", "param_value=CL_MEM_OBJECT_BUFFER"],
+        ["param_name=CL_MEM_CONTEXT", "param_value=context#1"],
+        [
+            "CL_DEVICE_SINGLE_FP_CONFIG",
+            "param_value=CL_FP_INF_NAN|CL_FP_ROUND_TO_NEAREST",
+        ],
+        ["CL_DEVICE_AVAILABLE", "param_value=CL_TRUE"],
+        [
+            "CL_DEVICE_MAX_WORK_ITEM_SIZES",
+            "param_value=[256, 256, 256]",
+        ],
+        ["CL_DEVICE_HALF_FP_CONFIG", "CL_INVALID_VALUE"],
+        ["CL_DEVICE_WARP_SIZE_NV", "CL_INVALID_VALUE"],
+    ] {
+        assert_line(&trace, &wanted);
+    }
+}
+
+#[test]
+fn a_crash_names_what_was_queued_since_the_last_wait_in_every_mode() {
+    for options in [
+        "",
+        "--errors",
+        "--summary",
+        "--device-time",
+        "--device-time --sample 9",
+        "--strict",
+    ] {
+        for wait in ["finish", "read", "wait"] {
+            let ran = queuing(
+                &quiet(),
+                options,
+                &format!("quick=40 {wait} hold slow=1 abort"),
+            )
+            .finish();
+            let notice = ran.stderr.lines().find(|line| line.contains("in flight"));
+            assert!(
+                notice.unwrap().ends_with("ended: slow"),
+                "{options} {wait}: {ran:?}"
+            );
+        }
+        let ran = queuing(&quiet(), options, "quick=3 refused finish refused abort").finish();
+        assert!(!ran.stderr.contains("in flight"), "{ran:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's pocl-opencl-icd"]
+fn a_kernel_that_crashes_the_process_is_named() {
+    let ran = queuing(&with_pocl(), "--errors", "quick=1 finish wild finish").finish();
+    assert_eq!(ran.status.signal(), Some(libc::SIGSEGV));
+    assert_line(
+        &ran.stderr,
+        &["in flight on the device when the process ended: wild"],
+    );
+}
+
+#[test]
+fn a_call_that_never_returned_is_in_the_timeline() {
+    let machine = quiet();
+    let ran = queuing(&machine, "--errors --timeline t.json", "finish")
+        .env("OPENCL_LAYERS", stand_in())
+        .env("INTERRUPT", "1")
+        .finish();
+    assert_eq!(ran.status.signal(), Some(libc::SIGINT));
+    let events: Vec<Value> = serde_json::from_str(&read(&machine, "t.json")).unwrap();
+    let open: Vec<_> = events.iter().filter(|event| event["ph"] == "B").collect();
+    assert_eq!(open.len(), 1);
+    assert_eq!(open[0]["args"]["call"], "clFinish(command_queue=queue#1)");
+    assert!(open[0]["ts"].as_f64() > events[0]["ts"].as_f64());
 }

@@ -1,7 +1,7 @@
 //! Writing files so that no reader sees a part of one.
 #![forbid(unsafe_code)]
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -39,10 +39,11 @@ pub fn replace_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn write_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    let mut file = tempfile::Builder::new()
+    let file = tempfile::Builder::new()
         .prefix(".clicd-")
         .tempfile_in(path.parent().unwrap_or(path))?;
-    file.write_all(bytes)?;
+    // Under `ulimit -f`, this gives an error where a plain write would raise a signal.
+    clicd_os::append(file.path(), bytes)?;
     // On Windows a new file inherits the rights of its folder.
     #[cfg(unix)]
     file.as_file()

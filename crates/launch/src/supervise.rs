@@ -7,6 +7,7 @@ mod system {
     use std::ffi::{c_int, c_void};
     use std::io;
     use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::path::{Path, PathBuf};
     use std::process::{Command, ExitCode, ExitStatus};
     use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
@@ -111,6 +112,21 @@ mod system {
         ExitCode::from(128 + signal as u8)
     }
 
+    /// Makes `link` lead to one of our descriptors for as long as we live, which only Linux can.
+    pub fn share_descriptor(number: c_int, link: &Path) -> bool {
+        let target = PathBuf::from(format!("/proc/{}/fd/{number}", std::process::id()));
+        if target.is_file() {
+            // What is appended through the link would otherwise be overwritten by whoever still
+            // writes through the descriptor, at its own offset.
+            // SAFETY: these calls touch no memory, and fail if the descriptor is not open.
+            unsafe {
+                let flags = libc::fcntl(number, libc::F_GETFL);
+                libc::fcntl(number, libc::F_SETFL, flags | libc::O_APPEND);
+            }
+        }
+        target.exists() && std::os::unix::fs::symlink(target, link).is_ok()
+    }
+
     pub fn is_running(process: u32) -> bool {
         // An orphan that has died stays listed until something waits for it, which in a container
         // may be never.
@@ -133,6 +149,10 @@ mod system {
     /// An `ExitCode` holds only a byte, and an exception code does not fit.
     pub fn end_as(status: ExitStatus) -> ExitCode {
         std::process::exit(status.code().unwrap_or(1))
+    }
+
+    pub fn share_descriptor(_: i32, _: &std::path::Path) -> bool {
+        false
     }
 
     pub fn is_running(_: u32) -> bool {

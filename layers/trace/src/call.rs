@@ -5,262 +5,364 @@ use std::mem::ManuallyDrop;
 use clicd_abi::*;
 use clicd_trace_format::flight::Record;
 
-use crate::arguments::{self, listed_handles};
-use crate::objects::{self, Kind, Origin};
-use crate::options::{Lines, Options};
-use crate::output::{self, Finished};
-use crate::plan::{Effect, Plan, position};
-use crate::state::Tracer;
-use crate::values::{c_text, read};
-use crate::{below, clock, flight, summary};
+use crate::commands::Command;
+use crate::dump::{self, Saved};
+use crate::lines::{self, Finished};
+use crate::memory::{Words, c_text, read, read_word};
+use crate::options::Lines;
+use crate::plan::Plan;
+use crate::state::{options, plan};
+use crate::value::Fields;
+use crate::{
+    arguments, below, clock, collect, extensions, flight, objects, profiling, queues, references,
+    strict, summary, timeline,
+};
 
-/// Has no destructor: if the driver unwinds, the text leaks and the call stays on record as in
-/// flight.
-pub struct Call {
-    options: &'static Options,
-    plan: &'static Plan,
-    thread: u32,
-    record: Option<&'static Record>,
-    text: ManuallyDrop<String>,
-    took_reference: bool,
-    started: u64,
+/// Calls the function below with some arguments, and gives its result.
+pub type Down<'a> = &'a dyn Fn(&Words) -> u64;
+
+/// Places for the outputs that the trace needs even where the program does not.
+#[derive(Default)]
+struct Spares {
+    code: cl_int,
+    count: cl_uint,
+    size: usize,
+    event: usize,
 }
 
-impl Call {
-    #[inline(always)]
-    pub fn new(tracer: &'static Tracer, slot: usize) -> Self {
-        let (options, plan, thread) = (&tracer.options, &tracer.plans[slot], flight::thread());
-        let record = flight::begin_call(options, slot, thread);
-        let text = ManuallyDrop::new(String::new());
-        Self {
-            options,
-            plan,
-            thread,
-            record,
-            text,
-            took_reference: false,
-            started: 0,
-        }
-    }
+/// Has no destructor: if the driver unwinds, the inputs leak and the call stays on record as in
+/// flight.
+struct Call<'a> {
+    plan: &'static Plan,
+    thread: u32,
+    /// The arguments as the program gave them, and as the driver gets them.
+    given: &'a Words,
+    passed: &'a mut Words,
+    record: Option<&'static Record>,
+    inputs: ManuallyDrop<Option<Fields>>,
+    command: Option<Command>,
+    saved: Option<Saved>,
+    /// Set if the call gives up a reference that the program held.
+    references_left: Option<u32>,
+    /// For `clFinish` and the release of a queue, the number of the last command before it.
+    last_command: u64,
+    hides_profiling: bool,
+    /// When it went down and came back, if it is timed.
+    time: [u64; 2],
+}
 
-    /// May put `spare_count` among the arguments.
-    ///
-    /// # Safety
-    /// `words` are the function's arguments, and keep OpenCL's rules.
-    #[inline(always)]
-    pub unsafe fn begin(&mut self, words: &mut [u64], spare_count: *mut cl_uint) {
-        if self.plan.is_spelled_out {
-            // Now, because the call may overwrite its own wait list, or never return.
-            // SAFETY: `words` are valid arguments of the plan's function.
-            unsafe { self.spell_out(words) };
+/// Makes a call of the function with this index, and gives the result for the program.
+///
+/// # Safety
+/// `given` and `passed` both hold the function's arguments, which keep OpenCL's rules, and `down`
+/// calls that function.
+pub unsafe fn trace(index: usize, given: &mut [u64], passed: &mut [u64], down: Down<'_>) -> u64 {
+    let thread = flight::thread();
+    let mut spares = Spares::default();
+    let mut call = Call {
+        plan: plan(index),
+        thread,
+        given: Words::of(given),
+        passed: Words::of(passed),
+        record: flight::begin_call(index, thread),
+        inputs: ManuallyDrop::new(None),
+        command: None,
+        saved: None,
+        references_left: None,
+        last_command: 0,
+        hides_profiling: false,
+        time: [0; 2],
+    };
+    // SAFETY: the arguments are valid, each step runs once and in order, and the spares outlive
+    // them all.
+    unsafe {
+        call.begin();
+        call.add_spares(&raw mut spares);
+        let result = call.go_down(down);
+        let code = call.code(result);
+        call.track(result, code);
+        call.report(result, code);
+        call.collect(code);
+        call.record.inspect(|record| flight::end_call(record));
+        call.result_for_the_program(result)
+    }
+}
+
+/// The `unsafe fn`s are the steps of [`trace`], and need what it needs.
+impl Call<'_> {
+    unsafe fn begin(&mut self) {
+        let (plan, given) = (self.plan, self.given);
+        // SAFETY: `given` are valid arguments of the plan's function.
+        unsafe {
+            if plan.is_spelled_out {
+                // Now, because the call may overwrite its own wait list, or never return.
+                self.spell_out();
+            }
+            if options().strict {
+                strict::check(plan, given);
+            }
+            if options().dump.is_some() {
+                self.saved = dump::before_call(plan, given);
+            }
+            if let Some(command) = &plan.command {
+                self.command = Command::begin(plan, command, given);
+            }
         }
-        match self.plan.effect {
+        collect::before_call(plan, given);
+        if let Some((at, kind)) = plan.released {
             // Now, because once the driver has it, another thread may be given the same address.
-            Effect::Releases(object) => self.took_reference = objects::release(words[object]),
-            Effect::CreatesList(list, _) | Effect::Lists(list, _)
-                if words[list] != 0 && words[list + 1] == 0 =>
-            {
-                words[list + 1] = spare_count.word();
-            }
-            _ => {}
-        }
-        if self.plan.is_timed {
-            self.started = clock::nanoseconds();
-        }
-    }
-
-    #[inline(never)]
-    unsafe fn spell_out(&mut self, words: &[u64]) {
-        // SAFETY: `words` are valid arguments of the plan's function.
-        *self.text = unsafe { arguments::inputs(self.plan, words) };
-        self.record
-            .inspect(|record| flight::describe(record, &self.text));
-    }
-
-    /// # Safety
-    /// As for [`Self::begin`], and the call has returned `result` and `code`.
-    #[inline(always)]
-    pub unsafe fn end(&self, words: &[u64], result: u64, code: cl_int) {
-        self.record.inspect(|record| flight::end_call(record));
-        // SAFETY: `words` are valid arguments of the plan's function, which has returned `result`
-        // and `code`.
-        unsafe {
-            // The first arms are short cuts, for the calls that a program makes in its inner loop.
-            match (self.plan.effect, !self.plan.is_timed && code == CL_SUCCESS) {
-                (Effect::None | Effect::Releases(_), true) => {}
-                (Effect::Retains, true) => objects::retain(words[0]),
-                (Effect::CreatesEvent(place), true) => self.created_event(words[place]),
-                _ => self.conclude(words, result, code),
-            }
-        }
-    }
-
-    fn origin(&self) -> Origin {
-        Origin {
-            slot: self.plan.function.slot as u16,
-            thread: self.thread,
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn created_event(&self, place: u64) {
-        if place != 0 {
-            // SAFETY: the call has succeeded, and so has written it.
-            objects::create(
-                Kind::Event,
-                unsafe { read::<usize>(place, 0) } as u64,
-                self.origin(),
-                &[],
-                0,
-            );
-        }
-    }
-
-    #[inline(never)]
-    unsafe fn conclude(&self, words: &[u64], result: u64, code: cl_int) {
-        let plan = self.plan;
-        let duration = plan
-            .is_timed
-            .then(|| clock::nanoseconds().saturating_sub(self.started));
-        let failed =
-            code != CL_SUCCESS || (plan.effect == Effect::Creates(Kind::Svm) && result == 0);
-        // SAFETY: `words` are valid arguments of the plan's function, which has returned `result`
-        // and `code`.
-        unsafe { self.track(words, result, failed) };
-        if plan.is_counted {
-            summary::count(
-                plan.function.slot,
-                self.thread,
-                duration.unwrap_or(0),
-                failed,
-            );
-        }
-        let has_line = plan.lines == Lines::All || (plan.lines == Lines::Failures && failed);
-        if has_line || plan.is_in_timeline {
-            // SAFETY: `words` are valid arguments of the plan's function, which has returned
-            // `result` and `code`.
-            unsafe { self.report(words, result, code, duration, has_line) };
-        }
-        if has_line && failed {
-            // SAFETY: `words` are valid arguments of the plan's function, which has returned
-            // `result` and `code`.
-            unsafe { self.report_build_logs(words, result, code) };
-        }
-    }
-
-    unsafe fn track(&self, words: &[u64], result: u64, failed: bool) {
-        // SAFETY: outputs are read only after success, and inputs as far as the call promises them.
-        unsafe {
-            match self.plan.effect {
-                // A link that fails may give a program all the same.
-                Effect::Creates(kind) if result != 0 => self.created(kind, result, words),
-                Effect::Releases(object) if failed && self.took_reference => {
-                    objects::retain(words[object])
-                }
-                _ if failed => {}
-                Effect::CreatesEvent(place) => self.created_event(words[place]),
-                Effect::CreatesList(list, kind) => {
-                    listed_handles(words, list)
-                        .for_each(|handle| self.created(kind, handle, words));
-                }
-                Effect::Lists(list, kind) => {
-                    listed_handles(words, list).for_each(|handle| objects::meet(kind, handle))
-                }
-                Effect::Retains => objects::retain(words[0]),
-                Effect::FreesSvmList => {
-                    let &[_, count, pointers, free_function, .., event] = words else {
-                        return;
-                    };
-                    // A program's own function calls `clSVMFree`, which is counted then.
-                    for index in 0..if free_function == 0 && pointers != 0 {
-                        count as usize
-                    } else {
-                        0
-                    } {
-                        objects::release(read::<usize>(pointers, index) as u64);
-                    }
-                    self.created_event(event);
+            self.references_left = objects::release(given[at]);
+            match (self.references_left, kind) {
+                (Some(0), ObjectKind::Program) => dump::forget(given[at]),
+                (Some(0), ObjectKind::Queue) => {
+                    _ = queues::with(given[at], |it| it.is_released = true)
                 }
                 _ => {}
             }
         }
+        if matches!(plan.index, slot::clFinish | slot::clReleaseCommandQueue) {
+            self.last_command = queues::all().map_or(0, |all| all.last_number);
+        }
     }
 
-    unsafe fn created(&self, kind: Kind, handle: u64, words: &[u64]) {
-        let asked;
-        // SAFETY: the call that took this name, or gave this kernel, has just succeeded.
-        let name = unsafe {
-            match kind {
-                Kind::Kernel if self.plan.function.slot == slot::clCreateKernel => {
-                    c_text(words[1], below::MAX_NAME_BYTES)
-                }
-                Kind::Kernel => {
-                    asked = below::kernel_name(cl_kernel(handle as _));
-                    c_text(asked.as_ptr().word(), asked.len())
-                }
-                _ => &[],
+    #[inline(never)]
+    unsafe fn spell_out(&mut self) {
+        // SAFETY: `given` are valid arguments of the plan's function.
+        let inputs = unsafe { arguments::inputs(self.plan, self.given) };
+        if let Some(record) = self.record {
+            let started = self.plan.is_in_timeline.then(clock::nanoseconds);
+            flight::describe(record, &lines::call_text(self.plan, &inputs), started);
+        }
+        *self.inputs = Some(inputs);
+    }
+
+    unsafe fn add_spares(&mut self, spares: *mut Spares) {
+        let (plan, given) = (self.plan, self.given);
+        let mut supply = |at: Position, spare: u64| {
+            if given[at] == 0 {
+                self.passed[at] = spare;
             }
         };
-        let has_size = self.options.summary && matches!(kind, Kind::Mem | Kind::Svm);
-        let size = has_size
-            .then(|| position(self.plan.function, "size"))
-            .flatten()
-            .map_or(0, |index| words[index]);
-        objects::create(kind, handle, self.origin(), name, size);
+        // SAFETY: `spares` points at a live value that nothing else refers to.
+        unsafe {
+            if let Some(at) = plan.error_code {
+                supply(at, (&raw mut (*spares).code).word());
+            }
+            match plan.filled {
+                Some([array, ..]) if given[array] == 0 => {}
+                Some([_, capacity, at]) if plan.role_at(at) == Role::OutSize => {
+                    // For a driver that writes no size.
+                    (*spares).size = given[capacity] as usize;
+                    supply(at, (&raw mut (*spares).size).word());
+                }
+                Some([_, _, at]) => supply(at, (&raw mut (*spares).count).word()),
+                None => {}
+            }
+            if let (
+                Some(plan),
+                Some(Command {
+                    is_watched: true, ..
+                }),
+            ) = (&plan.command, &self.command)
+            {
+                supply(plan.event, (&raw mut (*spares).event).word());
+            }
+        }
+    }
+
+    unsafe fn go_down(&mut self, down: Down<'_>) -> u64 {
+        let plan = self.plan;
+        let is_timed = plan.is_timed || (self.command.is_some() && options().timeline.is_some());
+        let now = || if is_timed { clock::nanoseconds() } else { 0 };
+        let started = now();
+        // SAFETY: the arguments are valid, and `down` calls the plan's function.
+        let result = unsafe {
+            if plan.result == ResultRole::New(ObjectKind::Queue) {
+                let (queue, hides) = profiling::create_queue(plan, self.given, self.passed, down);
+                self.hides_profiling = hides;
+                queue
+            } else if options().device_time {
+                profiling::call_and_hide(plan, self.passed, down)
+            } else {
+                down(self.passed)
+            }
+        };
+        self.time = [started, now()];
+        result
+    }
+
+    unsafe fn code(&self, result: u64) -> cl_int {
+        match (self.plan.result, self.plan.error_code) {
+            (ResultRole::Code, _) => result as cl_int,
+            // Only a link gives an object and an error, and some drivers write no code on success.
+            (_, Some(at)) if result == 0 || self.plan.index == slot::clLinkProgram => {
+                // SAFETY: the driver was given a place for the code, the program's or a spare.
+                unsafe { read(self.passed[at], 0) }
+            }
+            _ => CL_SUCCESS,
+        }
+    }
+
+    /// Notes what the call did to objects, queues and programs.
+    unsafe fn track(&mut self, result: u64, code: cl_int) {
+        let (plan, given) = (self.plan, self.given);
+        // SAFETY: outputs are read only after success, and inputs as far as the call promises them.
+        unsafe {
+            // A link that fails may give a program all the same.
+            if let (ResultRole::New(kind), 1..) = (plan.result, result) {
+                references::created(kind, result, plan, given);
+                if kind == ObjectKind::Queue {
+                    profiling::add_queue(plan, given, result, self.hides_profiling);
+                }
+            }
+            if let Some(saved) = self.saved {
+                dump::after_call(plan, given, result, code, saved);
+            }
+            if code != CL_SUCCESS {
+                if let (Some((at, _)), Some(_)) = (plan.released, self.references_left.take()) {
+                    objects::retain(given[at]);
+                }
+                self.command.take().inspect(Command::take_back);
+                return;
+            }
+            if plan.changes_objects {
+                references::after_success(plan, self.passed);
+            }
+            if let Some(at) = plan.command.as_ref().map(|it| it.event) {
+                if given[at] != 0 {
+                    references::created_event(plan, read_word(given[at], 0), self.command.as_ref());
+                }
+            }
+        }
+    }
+
+    unsafe fn report(&mut self, result: u64, code: cl_int) {
+        let plan = self.plan;
+        let has_failed =
+            code != CL_SUCCESS || (plan.result == ResultRole::New(ObjectKind::Svm) && result == 0);
+        if plan.is_counted {
+            summary::count_call(
+                plan.index,
+                self.thread,
+                self.time[1].saturating_sub(self.time[0]),
+            );
+            if has_failed {
+                summary::count_error(plan.index);
+            }
+        }
+        let has_line = plan.lines == Lines::All || (plan.lines == Lines::Failures && has_failed);
+        // SAFETY: the call has returned `result` and `code`.
+        unsafe {
+            if has_line || plan.is_in_timeline {
+                self.write(result, code, has_line);
+            }
+            if has_line && has_failed {
+                self.write_build_logs(result, code);
+            }
+        }
     }
 
     /// Calls nothing below, and so may own things.
     #[inline(never)]
-    unsafe fn report(
-        &self,
-        words: &[u64],
-        result: u64,
-        code: cl_int,
-        duration: Option<u64>,
-        has_line: bool,
-    ) {
-        // SAFETY: `words` are valid arguments of the plan's function. `end` runs once, so the text
-        // is taken once.
-        let (inputs, outcome) = unsafe {
-            let spelled_out = ManuallyDrop::into_inner(std::ptr::read(&self.text));
-            let inputs = if self.plan.is_spelled_out {
-                spelled_out
-            } else {
-                arguments::inputs(self.plan, words)
-            };
-            (inputs, arguments::outcome(self.plan, words, result, code))
+    unsafe fn write(&mut self, result: u64, code: cl_int, has_line: bool) {
+        let (plan, [started, ended]) = (self.plan, self.time);
+        // SAFETY: the arguments are valid, and outputs are read only after success.
+        let (inputs, outputs) = unsafe {
+            let inputs = self
+                .inputs
+                .take()
+                .unwrap_or_else(|| arguments::inputs(plan, self.given));
+            match code {
+                CL_SUCCESS => (inputs, arguments::outputs(plan, self.given, self.passed)),
+                _ => (inputs, Fields::new()),
+            }
         };
-        let name = self.plan.function.name;
         let finished = Finished {
-            name,
-            inputs,
-            outcome,
+            plan,
             thread: self.thread,
-            started: self.started,
-            duration,
+            inputs,
+            outputs,
+            result,
+            code,
+            saved: self.saved.and_then(Saved::path),
+            time: plan
+                .is_timed
+                .then(|| (started, ended.saturating_sub(started))),
         };
-        if has_line {
-            finished.write_line(self.options);
+        if plan.is_in_timeline {
+            let command = self.command.as_ref().filter(|it| it.gets_a_slice());
+            timeline::write_call(&finished, command.map(|it| it.number));
         }
-        if self.plan.is_in_timeline {
-            finished.write_event(self.options);
+        if has_line {
+            finished.write_line();
         }
     }
 
-    unsafe fn report_build_logs(&self, words: &[u64], result: u64, code: cl_int) {
-        let program = match (self.plan.function.slot, code) {
-            (slot::clBuildProgram, CL_BUILD_PROGRAM_FAILURE | CL_INVALID_BUILD_OPTIONS) => words[0],
-            (slot::clCompileProgram, CL_COMPILE_PROGRAM_FAILURE | CL_BUILD_PROGRAM_FAILURE) => {
-                words[0]
+    #[inline(never)]
+    unsafe fn write_build_logs(&self, result: u64, code: cl_int) {
+        let program = match self.plan.index {
+            slot::clBuildProgram | slot::clCompileProgram if dump::has_build_log(code) => {
+                self.given[0]
             }
-            (slot::clCompileProgram, CL_INVALID_COMPILER_OPTIONS) => words[0],
-            (slot::clLinkProgram, _) if result != 0 => result,
+            slot::clLinkProgram if result != 0 => result,
             _ => return,
         };
-        let show = |device: cl_device_id, log: &[u8]| {
-            output::write_build_log(self.options, self.thread, device, log)
+        let program = cl_program(program as _);
+        // SAFETY: with these errors, the driver has accepted the program.
+        unsafe {
+            for device in below::program_devices(program) {
+                lines::write_build_log(self.thread, device, &below::build_log(program, device));
+            }
+        }
+    }
+
+    /// Comes after the call's line, so that a command's failure follows the wait that showed it.
+    unsafe fn collect(&self, code: cl_int) {
+        let (plan, given) = (self.plan, self.given);
+        // SAFETY: `self.command` is still set only if the call succeeded, and a watched command was
+        // given a place for its event.
+        unsafe {
+            match (&plan.command, &self.command) {
+                (Some(positions), Some(command)) => {
+                    let is_due = command.is_watched && {
+                        let event = read(self.passed[positions.event], 0);
+                        command.watch(plan, given, event, self.thread, self.time)
+                    };
+                    if positions.blocking.is_some_and(|at| given[at] != 0) {
+                        collect::after_waiting_for(command.queue, command.number, true);
+                    } else if is_due {
+                        collect::poll(command.queue);
+                    }
+                }
+                // A command is often refused because an earlier one has failed.
+                (Some(_), None) if code != CL_SUCCESS => collect::all(|_| true),
+                _ if plan.index == slot::clFinish => {
+                    collect::after_finish(given[0], self.last_command, code == CL_SUCCESS);
+                }
+                _ if plan.index == slot::clReleaseCommandQueue
+                    && self.references_left == Some(0) =>
+                {
+                    collect::after_release(given[0], self.last_command);
+                }
+                _ => collect::after_call(plan, given, code),
+            }
+        }
+    }
+
+    unsafe fn result_for_the_program(&self, result: u64) -> u64 {
+        let (ResultRole::ExtensionFunction(name), 1..) = (self.plan.result, result) else {
+            return result;
         };
-        // SAFETY: with these errors, the driver has accepted the handle.
-        unsafe { below::build_logs(cl_program(program as _), &show) };
+        let platform = self.plan.position(Role::Object(ObjectKind::Platform));
+        let platform = platform.map(|at| cl_platform_id(self.given[at] as _));
+        // SAFETY: the lookup has succeeded, so the name is terminated.
+        unsafe {
+            extensions::intercept(
+                platform,
+                c_text(self.given[name], usize::MAX),
+                result as usize,
+            )
+            .word()
+        }
     }
 }

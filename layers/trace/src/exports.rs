@@ -1,11 +1,9 @@
 //! How a loader starts the layer.
 
-use clicd_abi::FUNCTIONS;
+use std::sync::Once;
+
 use clicd_layer::{Layer, export_layer};
 
-use crate::options::Options;
-use crate::plan::Plan;
-use crate::state::{TRACER, Tracer};
 use crate::{hooks, life_cycle};
 
 static LAYER: Layer = Layer {
@@ -17,13 +15,7 @@ static LAYER: Layer = Layer {
 export_layer!(LAYER);
 
 fn start() -> bool {
-    TRACER.get_or_init(|| {
-        life_cycle::watch_for_forks();
-        let options = Options::from_environment();
-        Tracer {
-            plans: std::array::from_fn(|slot| Plan::new(&FUNCTIONS[slot], &options)),
-            options,
-        }
-    });
+    static START: Once = Once::new();
+    START.call_once(life_cycle::start);
     true
 }

@@ -1,13 +1,12 @@
 //! The layer's variables.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use clicd_abi::SLOTS;
+use clicd_os::NoCancellation;
 use clicd_os::text::escape;
 use clicd_trace_format::*;
-
-use crate::warn::warn;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lines {
@@ -18,45 +17,74 @@ pub enum Lines {
 
 pub struct Options {
     pub lines: Lines,
+    pub json: bool,
     pub summary: bool,
-    pub is_selected: [bool; SLOTS],
+    pub strict: bool,
+    pub device_time: bool,
+    /// Of a kernel's quick launches, one in this many is timed.
+    pub sample: u64,
+    pub is_selected: [bool; TRACED_FUNCTIONS],
     pub output: Option<PathBuf>,
     pub timeline: Option<PathBuf>,
-    pub flight_folder: Option<PathBuf>,
+    pub dump: Option<PathBuf>,
+    pub state_folder: Option<PathBuf>,
+    /// What was wrong with the variables.
+    pub problems: Vec<String>,
 }
 
 impl Options {
     pub fn from_environment() -> Self {
+        let _no_cancellation = NoCancellation::begin();
+        let mut problems = Vec::new();
         let is_on = |name| variable(name).is_some_and(|value| value != "0");
-        let summary = is_on(SUMMARY_VARIABLE);
-        let lines = match (is_on(ERRORS_VARIABLE), summary) {
+        let (summary, device_time) = (is_on(SUMMARY_VARIABLE), is_on(DEVICE_TIME_VARIABLE));
+        let lines = match (is_on(ERRORS_VARIABLE), summary || device_time) {
             (true, _) => Lines::Failures,
             (false, true) => Lines::None,
             (false, false) => Lines::All,
         };
+
         let filter = variable(FILTER_VARIABLE).unwrap_or_default();
-        let is_selected = matching_slots(&filter.to_string_lossy()).unwrap_or_else(|cause| {
-            warn(format_args!("ignoring {FILTER_VARIABLE}: {cause}"));
-            [true; SLOTS]
+        let is_selected = matching_functions(&filter.to_string_lossy()).unwrap_or_else(|cause| {
+            problems.push(format!("ignoring {FILTER_VARIABLE}: {cause}"));
+            [true; TRACED_FUNCTIONS]
         });
-        let (output, timeline) = (
-            writable_file(OUTPUT_VARIABLE),
-            writable_file(TIMELINE_VARIABLE),
-        );
-        if let Some(empty) = timeline.as_ref().filter(|path| {
-            path.metadata()
-                .is_ok_and(|it| it.is_file() && it.len() == 0)
-        }) {
-            drop(clicd_os::append(empty, TIMELINE_START.as_bytes()));
-        }
+        let sample = variable(SAMPLE_VARIABLE).map_or(1, |value| {
+            let number = value.to_string_lossy().trim().parse().ok();
+            number.filter(|it| *it > 0).unwrap_or_else(|| {
+                problems.push(format!(
+                    "ignoring {SAMPLE_VARIABLE}: it is no number above 0"
+                ));
+                1
+            })
+        });
+
+        let mut writable = |name: &str, prepare: fn(&Path) -> io::Result<()>| {
+            let path = path(name)?;
+            if let Err(cause) = prepare(&path) {
+                problems.push(format!("cannot write {name} {}: {cause}", escape(&path)));
+                return None;
+            }
+            Some(path)
+        };
         Self {
             lines,
+            json: is_on(JSON_VARIABLE),
             summary,
+            strict: is_on(STRICT_VARIABLE),
+            device_time,
+            sample,
             is_selected,
-            output,
-            timeline,
-            flight_folder: path(FLIGHT_VARIABLE),
+            output: writable(OUTPUT_VARIABLE, |path| clicd_os::append(path, b"")),
+            timeline: writable(TIMELINE_VARIABLE, start_timeline),
+            dump: writable(DUMP_VARIABLE, |path| std::fs::create_dir_all(path)),
+            state_folder: path(FLIGHT_VARIABLE),
+            problems,
         }
+    }
+
+    pub fn reports_leaks(&self) -> bool {
+        self.summary || self.strict
     }
 }
 
@@ -71,16 +99,11 @@ fn path(name: &str) -> Option<PathBuf> {
         .and_then(|path| std::path::absolute(path).ok())
 }
 
-fn writable_file(name: &str) -> Option<PathBuf> {
-    let refuse = |path: &PathBuf, cause| {
-        warn(format_args!(
-            "cannot write {name} {}: {cause}",
-            escape(path)
-        ))
-    };
-    path(name).filter(|path| {
-        clicd_os::append(path, b"")
-            .map_err(|cause| refuse(path, cause))
-            .is_ok()
-    })
+fn start_timeline(path: &Path) -> io::Result<()> {
+    clicd_os::append(path, b"")?;
+    let file = path.metadata()?;
+    if file.is_file() && file.len() == 0 {
+        clicd_os::append(path, TIMELINE_START.as_bytes())?;
+    }
+    Ok(())
 }

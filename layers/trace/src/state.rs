@@ -1,16 +1,22 @@
-//! The state that every call reads.
+//! What is settled when the layer starts, and read by every call.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
-use clicd_abi::SLOTS;
+use clicd_trace_format::TRACED_FUNCTIONS;
 
 use crate::options::Options;
 use crate::plan::Plan;
 
-/// What is settled when the layer starts.
-pub struct Tracer {
-    pub options: Options,
-    pub plans: [Plan; SLOTS],
+static OPTIONS: LazyLock<Options> = LazyLock::new(Options::from_environment);
+static PLANS: LazyLock<[Plan; TRACED_FUNCTIONS]> =
+    LazyLock::new(|| std::array::from_fn(|index| Plan::new(index, options())));
+
+#[inline(always)]
+pub fn options() -> &'static Options {
+    &OPTIONS
 }
 
-pub static TRACER: OnceLock<Tracer> = OnceLock::new();
+#[inline(always)]
+pub fn plan(index: usize) -> &'static Plan {
+    &PLANS[index]
+}

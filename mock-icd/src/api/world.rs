@@ -97,9 +97,13 @@ pub unsafe fn query<B: Body>(
 
 pub fn retain<B: Body>(handle: B::Handle) -> Result {
     with(|world| {
+        // A query may hand out an object that only other objects keep alive.
+        world.get::<B>(handle)?;
         world
-            .owned::<B>(handle)
-            .map(|object| object.references += 1)
+            .objects
+            .entry(id(handle))
+            .and_modify(|object| object.references += 1);
+        Ok(())
     })
 }
 

@@ -50,12 +50,24 @@ pub fn inspect_library_file(path: &Path) -> Result<(), LoadError> {
 
 pub fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let _no_cancellation = NoCancellation::begin();
-    let mut file = File::options()
+    write_without_signals(&mut open_for_appending(path)?, bytes)
+}
+
+/// As [`append`], but waits for a slow reader, so that the text is written whole.
+pub fn append_waiting(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let _no_cancellation = NoCancellation::begin();
+    let mut file = open_for_appending(path)?;
+    // SAFETY: the descriptor is open, and the call touches no memory.
+    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND) };
+    write_without_signals(&mut file, bytes)
+}
+
+fn open_for_appending(path: &Path) -> io::Result<File> {
+    File::options()
         .append(true)
         .create(true)
         .custom_flags(OPEN_FLAGS)
-        .open(path)?;
-    write_without_signals(&mut file, bytes)
+        .open(path)
 }
 
 pub fn write_stderr(bytes: &[u8]) {

@@ -191,7 +191,7 @@ fn take_linker_error() -> Vec<u8> {
     }
 }
 
-fn module_info(function: FunctionPtr) -> Option<libc::Dl_info> {
+pub(super) fn module_info(function: FunctionPtr) -> Option<libc::Dl_info> {
     // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` only compares the address.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();

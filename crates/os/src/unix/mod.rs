@@ -1,5 +1,6 @@
 //! Linux and other Unix systems.
 
+mod callers;
 #[cfg_attr(target_vendor = "apple", path = "code_map_apple.rs")]
 mod code_map;
 mod dependencies;
@@ -10,11 +11,12 @@ mod process;
 pub mod stack;
 mod strings;
 
+pub use callers::{callers, offset_in_module};
 pub use code_map::{CodeMap, is_constant_data};
 pub use dependencies::{Dependent, dependents};
 pub use files::{
-    append, has_trusted_owner, inspect_library_file, lock_file, may_read_and_write, may_search,
-    open_for_reading, write_stderr,
+    append, append_waiting, has_trusted_owner, inspect_library_file, lock_file, may_read_and_write,
+    may_search, open_for_reading, write_stderr,
 };
 pub use library::{
     Library, LoadedModule, OpenMode, clear_linker_error, global_symbol, module_of, module_path,

@@ -16,7 +16,10 @@ mod system_library;
 mod wide;
 
 pub use console::take_stdout;
-pub use files::{append, find_program, inspect_library_file, open_for_reading, write_stderr};
+pub use files::{
+    append, append as append_waiting, find_program, inspect_library_file, open_for_reading,
+    write_stderr,
+};
 pub use library::{
     Library, LoadedModule, OpenMode, clear_linker_error, global_symbol, module_of, module_path,
     pin_own_module,
@@ -27,4 +30,5 @@ pub use process::{
     NoCancellation, NoErrorDialogs, is_32_bit_on_64, is_exiting, is_privileged, started_as,
     thread_id,
 };
+pub use stack::{callers, offset_in_module};
 pub use wide::{collate, string_from_bytes};
