@@ -28,7 +28,7 @@ pub use constants::*;
 pub use core::ffi::{c_char, c_void};
 pub use describe::*;
 pub use handle::Handle;
-pub use role::{ObjectKind, ResultRole, Role};
+pub use role::{ObjectKind, Position, ResultRole, Role};
 pub use table::*;
 pub use types::*;
 pub use version::Version;

@@ -39,7 +39,7 @@ struct Args {
     #[arg(long)]
     real: bool,
 
-    /// The driver of the rows real-select and real-device: the name of its .icd file, without the suffix
+    /// The driver of the rows real-select, real-device and device-time: the name of its .icd file, without the suffix
     #[arg(long, value_name = "NAME", default_value = "pocl")]
     select: String,
 
@@ -59,6 +59,7 @@ fn main() -> Result<()> {
     if args.real || args.list {
         rows.extend(rows::on_real_drivers(&args.select));
         rows.extend(rows::on_emulated_device());
+        rows.extend(rows::with_device_time(&args.select));
     }
     for word in &args.only {
         ensure!(
@@ -70,7 +71,7 @@ fn main() -> Result<()> {
     if args.list {
         return Ok(rows
             .iter()
-            .try_for_each(|row| writeln!(out, "{:28}{}", row.name, row.title))?);
+            .try_for_each(|row| writeln!(out, "{:30}{}", row.name, row.title))?);
     }
     for tool in rows
         .iter()

@@ -27,10 +27,13 @@ pub enum Method {
     /// slowest thread's is the figure. It includes the client's loop and the driver's empty
     /// function. All threads use one object.
     TimePerCall { call: Call, threads: usize },
-    /// The time of setting an argument and launching a kernel under the emulation layer, divided by
-    /// that of the same calls made on the driver's own table. One process times 301 pairs of 100
-    /// launches, and takes the median of their ratios.
-    EmulatedLaunch { launches_per_finish: u32 },
+    /// The time of setting an argument and launching a kernel under a layer, divided by that of the
+    /// same calls made on the driver's own table. One process times 301 pairs of 200 launches, and
+    /// takes the median of their ratios. `bench-launch.c` explains the comparisons.
+    LaunchRatio {
+        launches_per_finish: u32,
+        comparison: &'static str,
+    },
     /// The wall time from starting a process to its end. It asks for the number of platforms, then
     /// for the list, which loaders sort by their devices unless told otherwise.
     TimeToList,
@@ -75,7 +78,7 @@ impl Method {
     pub fn unit(self) -> (&'static str, usize) {
         match self {
             Self::TimePerCall { .. } => (" ns", 2),
-            Self::EmulatedLaunch { .. } => ("", 3),
+            Self::LaunchRatio { .. } => ("", 3),
             Self::TimeToList | Self::TimeToCount | Self::TimeToFirstDevice => (" ms", 2),
             Self::PrivateMemory | Self::StrippedSize => (" kB", 0),
             _ => ("", 0),
@@ -128,9 +131,10 @@ impl Method {
                 call: Call { function, on },
                 threads,
             } => printed(&format!("time {} {function} {threads}", on.platform_name()))?,
-            Self::EmulatedLaunch {
+            Self::LaunchRatio {
                 launches_per_finish,
-            } => printed(&launches_per_finish.to_string())?,
+                comparison,
+            } => printed(&format!("{launches_per_finish} {comparison}"))?,
             Self::TimeToList => milliseconds(stage.client(loader, &[], &list))?,
             Self::TimeToCount => milliseconds(stage.client(loader, &[], "count"))?,
             Self::TimeToFirstDevice => milliseconds(stage.client(loader, &[], "device"))?,

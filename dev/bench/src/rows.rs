@@ -28,7 +28,10 @@ impl Row {
     pub fn rounds(&self) -> u32 {
         match (&self.scene, self.method) {
             (Scene::Real(Choice::Driver(_) | Choice::FirstDeviceOf(_)), _) => 51,
-            (Scene::Real(_) | Scene::Traced { .. } | Scene::Emulated, _)
+            (
+                Scene::Real(_) | Scene::Traced { .. } | Scene::Emulated | Scene::DeviceTime { .. },
+                _,
+            )
             | (_, Method::PrivateMemory) => 11,
             (_, Method::TimePerCall { .. }) => 31,
             (_, Method::TimeToList | Method::TimeToCount) => 301,
@@ -208,17 +211,48 @@ pub fn on_real_drivers(driver: &str) -> [Row; 4] {
     ]
 }
 
+/// A row's name, its words, and how many launches share one `clFinish`.
+const WAITS: [(&str, &str, u32); 2] = [
+    ("waited", "each waited for", 1),
+    ("queued", "100 queued at a time", 100),
+];
+
+pub fn with_device_time(driver: &str) -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (title, comparison, sample) in [
+        ("`--device-time` over events read by hand", "by-hand", 1),
+        (
+            "`--device-time --sample 100` over bare launches",
+            "bare",
+            100,
+        ),
+    ] {
+        for (name, case, launches_per_finish) in WAITS {
+            rows.push(Row::new(
+                &format!("device-time-{comparison}-{name}"),
+                &format!("{title}, {case}"),
+                Scene::DeviceTime {
+                    driver: driver.into(),
+                    sample,
+                },
+                Method::LaunchRatio {
+                    launches_per_finish,
+                    comparison,
+                },
+            ));
+        }
+    }
+    rows
+}
+
 pub fn on_emulated_device() -> [Row; 2] {
-    [
-        ("waited", "each waited for", 1),
-        ("queued", "100 queued at a time", 100),
-    ]
-    .map(|(name, case, launches_per_finish)| {
+    WAITS.map(|(name, case, launches_per_finish)| {
         Row::new(
             &format!("emulated-{name}"),
             &format!("Launches under `--as` over those on bare PoCL, {case}"),
             Scene::Emulated,
-            Method::EmulatedLaunch {
+            Method::LaunchRatio {
+                comparison: "emulated",
                 launches_per_finish,
             },
         )

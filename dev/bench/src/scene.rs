@@ -55,6 +55,8 @@ pub enum Scene {
     Real(Choice),
     /// PoCL alone, under the emulation layer with the profile `small-gpu`.
     Emulated,
+    /// The driver of one of the machine's `.icd` files, under the tracer with device time.
+    DeviceTime { driver: String, sample: u32 },
 }
 
 /// What a program is to get of the machine's drivers. Each name is that of an `.icd` file, without
@@ -128,6 +130,12 @@ impl<'a> Stage<'a> {
             layer = Some(clicd_loader_tests::Target::current().emulator());
             client = "bench-launch.c";
         }
+        if let Scene::DeviceTime { driver, .. } = scene {
+            let registration = fs::read(format!("/etc/OpenCL/vendors/{driver}.icd"));
+            machine.register(driver, registration.unwrap_or_default());
+            layer = Some(clicd_loader_tests::Target::current().tracer());
+            client = "bench-launch.c";
+        }
         // Without a PLT, a call goes from the client's loop straight into the loader.
         let client = build(
             client,
@@ -161,12 +169,21 @@ impl<'a> Stage<'a> {
         let program = line.next().unwrap_or(&self.client);
         let mut search_path = vec![loader.home.lib.clone()];
         let mut command = match self.scene {
-            Scene::Trivial { .. } | Scene::Traced { .. } | Scene::Emulated => {
+            Scene::Trivial { .. }
+            | Scene::Traced { .. }
+            | Scene::Emulated
+            | Scene::DeviceTime { .. } => {
                 let mut command = self.machine.program(program).command;
                 command.envs(env::var_os("PATH").map(|path| ("PATH", path)));
                 command.envs(self.layer.iter().map(|layer| ("OPENCL_LAYERS", layer)));
                 if let Scene::Emulated = self.scene {
                     command.env(clicd_profile::EMULATION_VARIABLE, "small-gpu");
+                }
+                if let Scene::DeviceTime { sample, .. } = self.scene {
+                    command
+                        .env(clicd_trace_format::DEVICE_TIME_VARIABLE, "1")
+                        .env(clicd_trace_format::SAMPLE_VARIABLE, sample.to_string())
+                        .env(clicd_trace_format::FLIGHT_VARIABLE, self.machine.root());
                 }
                 if let Scene::Traced { mode } = self.scene {
                     command
