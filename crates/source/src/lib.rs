@@ -1,7 +1,10 @@
 //! Enough reading of OpenCL C to know its kernels, and what a device's compiler would refuse.
 #![forbid(unsafe_code)]
 
+mod definitions;
 mod expression;
+mod includes;
+mod layout;
 mod macros;
 mod preprocessor;
 mod signature;
@@ -12,6 +15,9 @@ mod types;
 
 use clicd_profile::{Language, requested_language};
 
+pub use definitions::{Declared, Definitions, KernelCode};
+pub use includes::gather_includes;
+pub use layout::{Field, Layout, Number};
 use preprocessor::Preprocessor;
 pub use signature::{Parameter, Signature};
 

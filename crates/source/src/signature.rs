@@ -62,10 +62,10 @@ pub fn kernels(words: &[&str], is_guess: bool) -> Vec<Signature> {
     kernels
 }
 
-type Parts<'a> = Vec<&'a [&'a str]>;
+pub type Parts<'a> = Vec<&'a [&'a str]>;
 
 /// Splits the brackets that `code` begins with into their comma-separated parts, and what follows.
-fn bracketed<'a>(code: &'a [&'a str]) -> Option<(Parts<'a>, &'a [&'a str])> {
+pub fn bracketed<'a>(code: &'a [&'a str]) -> Option<(Parts<'a>, &'a [&'a str])> {
     let (mut parts, mut start, mut depth) = (Vec::new(), 1, 0);
     for (index, word) in code.iter().enumerate().skip(1) {
         match (*word, depth) {
@@ -83,7 +83,7 @@ fn bracketed<'a>(code: &'a [&'a str]) -> Option<(Parts<'a>, &'a [&'a str])> {
 }
 
 /// The name is the last word with parentheses that is not an attribute.
-fn name_and_parameters<'a>(mut head: &'a [&'a str]) -> Option<(&'a str, Parts<'a>)> {
+pub fn name_and_parameters<'a>(mut head: &'a [&'a str]) -> Option<(&'a str, Parts<'a>)> {
     let mut found = None;
     loop {
         head = match *head {
@@ -147,7 +147,7 @@ fn local_memory(body: &[&str], aliases: &Aliases<'_>) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-fn without_attributes<'a>(mut words: &'a [&'a str]) -> Vec<&'a str> {
+pub fn without_attributes<'a>(mut words: &'a [&'a str]) -> Vec<&'a str> {
     let mut kept = Vec::new();
     while let Some((first, rest)) = words.split_first() {
         words = rest;

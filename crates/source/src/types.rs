@@ -60,7 +60,7 @@ pub fn first_unsupported(words: &[&str], language: &Language) -> Option<(usize, 
     })
 }
 
-fn is_qualifier(word: &str) -> bool {
+pub fn is_qualifier(word: &str) -> bool {
     [
         "const", "volatile", "global", "local", "constant", "private",
     ]
