@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod compare;
 mod doctor;
 mod install;
 mod list;
@@ -15,6 +16,7 @@ mod terminal;
 mod trace;
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -39,12 +41,17 @@ enum Command {
     Register(register::RegisterArgs),
     Unregister(register::UnregisterArgs),
     Trace(trace::Args),
+    Compare(compare::Args),
     Check(check::Args),
     Mock(mock::Args),
     Install(install::InstallArgs),
     Uninstall(install::UninstallArgs),
     #[command(hide = true)]
     Probe(probe::Args),
+    #[command(hide = true)]
+    Replay {
+        folder: PathBuf,
+    },
     #[command(hide = true)]
     Worker {
         positions: Vec<usize>,
@@ -67,6 +74,10 @@ fn main() -> ExitCode {
         Command::Disable(args) => select::disable(&args),
         Command::Enable(args) => select::enable(&args),
         Command::Trace(args) => trace::run(&args),
+        Command::Compare(args) => Ok(compare::run(&args)),
+        Command::Replay { folder } => {
+            clicd_launch::run_replay_child(&folder).map(|()| ExitCode::SUCCESS)
+        }
         Command::Check(args) => check::run(&args),
         Command::Mock(args) => mock::run(&args),
         Command::Install(args) => install::install(&args, Cli::command()),

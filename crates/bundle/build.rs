@@ -13,6 +13,7 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("MOCK", "clicd-mock-icd", "clicd_mock"),
     ("TRACER", "clicd-trace-layer", "clicd_trace"),
     ("EMULATOR", "clicd-emulate-layer", "clicd_emulate"),
+    ("RECORDER", "clicd-record-layer", "clicd_record"),
 ];
 
 /// A folder of libraries that are already built, or `nothing` for a check that links nothing.

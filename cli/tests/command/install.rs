@@ -72,6 +72,7 @@ fn programs_run_on_it_and_uninstall_leaves_no_trace() {
         ("libclicd_mock.so", clicd_bundle::MOCK),
         ("libclicd_trace.so", clicd_bundle::TRACER),
         ("libclicd_emulate.so", clicd_bundle::EMULATOR),
+        ("libclicd_record.so", clicd_bundle::RECORDER),
     ] {
         assert!(fs::read(prefix.join("lib/clicd").join(name)).unwrap() == bytes);
     }

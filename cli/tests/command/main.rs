@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod check;
+mod compare;
 mod device_flags;
 mod doctor;
 mod emulation;

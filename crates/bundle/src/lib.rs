@@ -1,7 +1,7 @@
 //! The loader, the mock and the layers as bytes, for a command that is delivered alone.
 //!
-//! `build.rs` defines `LOADER`, `MOCK`, `TRACER` and `EMULATOR`, and `FINGERPRINT`, which is a hash
-//! of them all.
+//! `build.rs` defines `LOADER`, `MOCK`, `TRACER`, `EMULATOR` and `RECORDER`, and `FINGERPRINT`,
+//! which is a hash of them all.
 #![forbid(unsafe_code)]
 
 include!(concat!(env!("OUT_DIR"), "/bundled.rs"));

@@ -89,7 +89,10 @@ fn libraries(libdir: &Path) -> Result<Vec<(PathBuf, Body)>> {
     // `clicd run` puts this folder on a program's search path, so it holds nothing but our
     // libraries.
     let private = libdir.join(PRIVATE_FOLDER);
-    for component in [Component::Mock, Component::Tracer, Component::Emulator] {
+    for component in Component::ALL
+        .into_iter()
+        .filter(|it| *it != Component::Loader)
+    {
         items.push((
             private.join(component.file_name()),
             Body::File(source.read(component)?.into()),

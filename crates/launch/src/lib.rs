@@ -2,10 +2,13 @@
 
 mod cache;
 pub mod files;
+mod input;
+pub mod interrupt;
 mod launch;
 mod libraries;
 mod mock;
 mod profiles;
+mod record;
 mod safe;
 mod supervise;
 #[cfg_attr(unix, path = "system/unix.rs")]
@@ -18,6 +21,7 @@ mod worker;
 pub use launch::Launch;
 pub use libraries::{Component, Libraries, LibrarySource};
 pub use mock::ourselves_on_mock;
+pub use record::{RecordedRun, Recorder, run_replay_child};
 pub use safe::leave_out_harmful_drivers;
 pub use supervise::end_as;
 pub use system::become_program;

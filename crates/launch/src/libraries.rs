@@ -21,10 +21,17 @@ pub enum Component {
     Mock,
     Tracer,
     Emulator,
+    Recorder,
 }
 
 impl Component {
-    pub const ALL: [Self; 4] = [Self::Loader, Self::Mock, Self::Tracer, Self::Emulator];
+    pub const ALL: [Self; 5] = [
+        Self::Loader,
+        Self::Mock,
+        Self::Tracer,
+        Self::Emulator,
+        Self::Recorder,
+    ];
 
     pub fn file_name(self) -> String {
         let name = match self {
@@ -32,6 +39,7 @@ impl Component {
             Self::Mock => "clicd_mock",
             Self::Tracer => "clicd_trace",
             Self::Emulator => "clicd_emulate",
+            Self::Recorder => "clicd_record",
         };
         format!("{DLL_PREFIX}{name}{DLL_SUFFIX}")
     }
@@ -100,9 +108,9 @@ impl LibrarySource {
 
     #[cfg(feature = "embedded-libraries")]
     fn embedded() -> Option<Self> {
-        use clicd_bundle::{EMULATOR, FINGERPRINT, LOADER, MOCK, TRACER};
+        use clicd_bundle::{EMULATOR, FINGERPRINT, LOADER, MOCK, RECORDER, TRACER};
         (!LOADER.is_empty()).then_some(Self::Embedded(
-            [LOADER, MOCK, TRACER, EMULATOR],
+            [LOADER, MOCK, TRACER, EMULATOR, RECORDER],
             FINGERPRINT,
         ))
     }
