@@ -19,7 +19,7 @@ impl Head {
 }
 
 pub struct Tables {
-    /// Each slot's function, which under ICD 2 is only given out by name.
+    /// Each slot's function, which under ICD 2 is given out by name.
     pub functions: [Option<FunctionPtr>; SLOTS],
     of_platforms: &'static [AtomicUsize],
     of_objects: &'static [AtomicUsize],
@@ -103,7 +103,9 @@ fn functions_without(
 
 fn tagged(functions: [Option<FunctionPtr>; SLOTS], profile: &Profile) -> [usize; SLOTS] {
     let (is_icd2, is_half) = (profile.driver.icd == Icd::Two, profile.quirks.half_icd2_tag);
-    let mut slots = if is_icd2 {
+    // Tests of routing must see a loader that uses this table fail. Programs need it under loaders
+    // that know only ICD 1.
+    let mut slots = if is_icd2 && profile.driver.echo.is_some() {
         [0; SLOTS]
     } else {
         functions.map(FunctionPtr::address_or_zero)

@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clicd_abi::*;
 use clicd_client::Device;
-use clicd_discovery::{DriverEntryPoints, Skip, Step};
+use clicd_config::defaults;
+use clicd_discovery::{Candidate, DriverEntryPoints, Skip, Step};
+use clicd_dispatch::ObjectPtr;
+use clicd_os::paths::{is_bare, split_list};
 use clicd_os::{Library, OpenMode};
 
-use crate::messages::{skip, step};
+use crate::messages::skip;
+use crate::progress::step;
 use crate::routing::{self, ROUTED};
 
 pub const LIST: &CStr = c"clIcdGetPlatformIDsKHR";
@@ -22,6 +26,39 @@ pub const NO_PLATFORM: &str = "clIcdGetPlatformIDsKHR gives no platform on this 
 pub struct Files {
     pub library: PathBuf,
     pub loader: PathBuf,
+}
+
+/// A bare name that is not in the working folder is a registered `.icd` file, or a library for the
+/// linker to find.
+pub fn library_of(driver: &Path) -> Result<PathBuf> {
+    let is_registration = driver
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("icd"));
+    let mut path = Path::new(".").join(driver);
+    if is_bare(driver) && !path.exists() {
+        if !is_registration {
+            return Ok(driver.to_owned());
+        }
+        let mut registered = split_list(defaults::VENDOR_FOLDERS.as_ref())
+            .into_iter()
+            .map(|folder| Path::new(&folder).join(driver));
+        path = registered.find(|file| file.exists()).unwrap_or(path);
+    }
+    let metadata = path
+        .metadata()
+        .with_context(|| format!("cannot read {}", driver.display()))?;
+    ensure!(
+        metadata.is_file(),
+        "{} is not a regular file",
+        driver.display()
+    );
+    if !is_registration {
+        return Ok(std::path::absolute(path)?);
+    }
+    let Candidate { library, skip, .. } = Candidate::from_file(path, false);
+    skip.map_or(Ok(library), |why| {
+        Err(anyhow!("{}: {why}", driver.display()))
+    })
 }
 
 pub struct Driver {
@@ -84,7 +121,8 @@ impl Driver {
             .map(|function| unsafe { function.cast() })
     }
 
-    /// Without null entries, and never empty.
+    /// Without null entries, and never empty: a driver may rightly find no platform, and then the
+    /// rule does not apply.
     pub fn handles(&self) -> Result<Vec<cl_platform_id>> {
         self.function(LIST)?;
         let mut handles = match self.entry_points.list_platforms() {
@@ -92,7 +130,9 @@ impl Driver {
             listed => listed?.0,
         };
         handles.retain(|handle| *handle != cl_platform_id::NULL);
-        ensure!(!handles.is_empty(), NO_PLATFORM);
+        if handles.is_empty() {
+            return Err(skip(NO_PLATFORM));
+        }
         Ok(handles)
     }
 
@@ -146,7 +186,40 @@ pub fn platforms(files: &Files) -> Result<Vec<Platform>> {
     Driver::open_or_skip(files)?.platforms()
 }
 
+/// The devices that can be put to work, with their platforms. Of several that are alike, it gives
+/// the first. It is never empty.
+pub fn available_devices(files: &Files) -> Result<Vec<(Platform, Device<'static>)>> {
+    let (mut found, mut kinds) = (Vec::new(), Vec::new());
+    for platform in platforms(files)? {
+        for device in platform.devices().into_iter().flatten().filter(has_table) {
+            let kind = (
+                platform.handle(),
+                [CL_DEVICE_NAME, CL_DEVICE_VERSION].map(|query| device.text(query)),
+                device.number(CL_DEVICE_TYPE),
+            );
+            if device.number(CL_DEVICE_AVAILABLE) != Some(0) && !kinds.contains(&kind) {
+                kinds.push(kind);
+                found.push((platform.clone(), device));
+            }
+        }
+    }
+    if found.is_empty() {
+        return Err(skip("the driver has no available device on this machine"));
+    }
+    Ok(found)
+}
+
+pub fn has_table(device: &Device<'_>) -> bool {
+    routing::table_of(ObjectPtr::of(device.handle())).is_some()
+}
+
 impl Platform {
+    /// A platform may be newer than one of its devices.
+    pub fn version_of(&self, device: Device<'_>) -> Version {
+        Version::parse(device.text(CL_DEVICE_VERSION).as_bytes())
+            .map_or(self.version, |own| own.min(self.version))
+    }
+
     pub fn handle(&self) -> cl_platform_id {
         self.api.handle()
     }

@@ -13,10 +13,13 @@ use clicd_os::OpenMode;
 use crate::driver::{
     Driver, FUNCTION_FOR_PLATFORM, Files, LIST, NO_PLATFORM, SET_DISPATCH_DATA, open_library,
 };
-use crate::messages::{finding, skip, step};
+use crate::messages::{finding, skip};
+use crate::progress::step;
 use crate::query_names::label;
 use crate::routing::{self, ROUTED};
 use crate::slots::holds_loaders_export;
+
+const NO_SECOND_TAG: &str = "the slot clUnloadCompiler lacks the ICD 2 tag";
 
 pub fn entry_points(files: &Files) -> Result<()> {
     let driver = Driver::open(files)?;
@@ -57,7 +60,8 @@ pub fn ocl_icd_accepts(files: &Files) -> Result<()> {
     };
     for platform in driver.handles()? {
         // Since 2.3.3 it gives an ICD 2 platform its dispatch data before it asks anything.
-        if routing::tags(ObjectPtr::of(platform)) == Some([true, true]) {
+        if let Some([true, has_second_tag]) = routing::tags(ObjectPtr::of(platform)) {
+            ensure!(has_second_tag, NO_SECOND_TAG);
             driver.set_up(platform)?;
         }
         let extensions =
@@ -98,10 +102,7 @@ pub fn khronos_accepts(files: &Files) -> Result<()> {
             "the slot clGetPlatformInfo binds back to it"
         );
         if let [true, has_second_tag] = tags {
-            ensure!(
-                has_second_tag,
-                "the slot clUnloadCompiler lacks the ICD 2 tag"
-            );
+            ensure!(has_second_tag, NO_SECOND_TAG);
             look_up(FUNCTION_FOR_PLATFORM)?;
             look_up(SET_DISPATCH_DATA)?;
             driver.set_up(platform)?;

@@ -7,20 +7,86 @@ use serde::{Deserialize, Serialize};
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     /// What it is about to ask of the driver.
-    Step(String),
-    Finding(String),
+    Step(Step),
+    /// The case with this number begins. After a crash the parent can go on with the next.
+    CaseBegins(usize),
+    CaseEnds,
+    /// A crash or a hang in the rest of the case is about this, whichever call it comes in.
+    Blame(Blame),
+    /// Whether crashes and hangs from now on are left for another rule to report.
+    Excuse(bool),
+    /// A call was left out because it crashes or hangs, so the rest of the case proves nothing.
+    Avoided,
+    /// This function does not work, and others should do without it.
+    Faulty(String),
+    Finding(Finding),
+    Tested,
+    Untested(Untested),
     /// The rule, or the rest of it, does not apply.
     Skip(String),
+    /// The last step has passed its time limit.
+    Hung,
+    /// It is about to exit as a program does, with this status.
+    Exiting(i32),
+    /// It asks for a new process, which begins with this case.
+    Restart(usize),
     Done,
 }
 
-pub fn step(what: impl ToString) {
-    child::send(&Message::Step(what.to_string()));
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Step {
+    /// Such as `clGetDeviceInfo(CL_DEVICE_NAME)` or `loading the library`.
+    pub label: String,
+    /// The function, for a call through a dispatch table. Only such a step can be left out.
+    pub function: Option<String>,
 }
 
-/// Reports a breach of the rule. Any other error from a rule is one too.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Blame {
+    pub subject: String,
+    /// The function under test, if there is one.
+    pub function: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Finding {
+    /// Names the finding in a file of known failures, so it holds nothing that depends on the
+    /// machine or the run. A rule has one finding for each subject.
+    pub subject: String,
+    pub text: String,
+}
+
+/// A part of a rule that could not be tried.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Untested {
+    pub subject: String,
+    pub reason: String,
+}
+
+pub fn send(message: Message) {
+    child::send(&message);
+}
+
+pub fn send_finding(subject: impl ToString, text: String) {
+    let subject = subject.to_string();
+    send(Message::Finding(Finding { subject, text }));
+}
+
+pub fn send_untested(subject: impl ToString, reason: impl ToString) {
+    let (subject, reason) = (subject.to_string(), reason.to_string());
+    send(Message::Untested(Untested { subject, reason }));
+}
+
+/// Reports a breach of the rule. Any other error from a rule is one too. Without `about`, the text
+/// is its own subject.
 macro_rules! finding {
-    ($($format:tt)*) => { clicd_probe::child::send(&crate::messages::Message::Finding(format!($($format)*))) };
+    (about $subject:expr; $($format:tt)*) => {
+        crate::messages::send_finding(&$subject, format!($($format)*))
+    };
+    ($($format:tt)*) => {{
+        let text = format!($($format)*);
+        crate::messages::send_finding(text.clone(), text)
+    }};
 }
 pub(crate) use finding;
 

@@ -1,17 +1,18 @@
 //! Rules about the objects that a driver makes.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clicd_abi::*;
 use clicd_client::ComputeTest;
-use clicd_dispatch::{LoadedModules, ObjectPtr};
+use clicd_dispatch::{LoadedModules, ObjectPtr, TablePtr};
 
 use crate::driver::{
-    Driver, FUNCTION_FOR_PLATFORM, Files, Platform, SET_DISPATCH_DATA, device_label, platforms,
+    Driver, FUNCTION_FOR_PLATFORM, Files, Platform, SET_DISPATCH_DATA, available_devices,
+    device_label, platforms,
 };
 use crate::messages::{finding, skip};
 use crate::query_names::QUERIED;
-use crate::routing;
 use crate::samples::{SampleObject, samples};
+use crate::{routing, slots};
 
 /// Of every platform that passes `is_wanted`, with the platform.
 fn all_samples(
@@ -163,6 +164,41 @@ pub fn icd2_dispatch_data(files: &Files) -> Result<()> {
     Ok(())
 }
 
+/// A loader that knows only ICD 1 calls through the objects' own table.
+pub fn icd2_own_table(files: &Files) -> Result<()> {
+    let mut tagged = platforms(files)?;
+    tagged.retain(is_icd2);
+    if tagged.is_empty() {
+        return Err(skip(ICD1));
+    }
+    let modules = LoadedModules::snapshot();
+    for platform in tagged {
+        let object = ObjectPtr::of(platform.handle());
+        let has_code = |table: Option<TablePtr>, slot: usize| {
+            let entry = table.and_then(|table| routing::entry(table, slot).ok()?);
+            entry.is_some_and(|entry| modules.is_code(entry))
+        };
+        for function in slots::dispatched(platform.version) {
+            if has_code(routing::table_of(object), function.slot)
+                && !has_code(routing::own_table(object), function.slot)
+            {
+                finding!(
+                    about function.name;
+                    "{} is given by name, and is not in the platform's own table",
+                    function.name
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn has_device(files: &Files) -> Result<()> {
+    available_devices(files)
+        .map(drop)
+        .map_err(|why| anyhow!("{why}"))
+}
+
 pub fn kernel(files: &Files) -> Result<()> {
     let mut has_run = false;
     for platform in platforms(files)? {
@@ -174,6 +210,7 @@ pub fn kernel(files: &Files) -> Result<()> {
             has_run = true;
             if let Err(error) = ComputeTest::new(device).and_then(|test| test.vector_addition()) {
                 finding!(
+                    about "vector addition";
                     "{}: the vector addition through clEnqueueNDRangeKernel: {error:#}",
                     device_label(device)
                 );

@@ -5,15 +5,16 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result, ensure};
 use clicd_abi::info::{Ask, ErrorCode, MAX_ANSWER_BYTES, ask_bytes, ask_text, has_extension};
 use clicd_abi::*;
-use clicd_client::{Device, call};
-use clicd_dispatch::ObjectPtr;
+use clicd_client::call;
 use clicd_profile::Answer;
 use clicd_profile::queries::{OfDevice, OfPlatform, Subject};
 
-use crate::driver::{Driver, Files, Platform, device_label, platforms};
-use crate::messages::finding;
+use crate::driver::{Driver, Files, Platform, device_label, has_table, platforms};
+use crate::messages::{Message, finding, send};
+use crate::progress::case;
 use crate::query_names::{QUERIED, label};
-use crate::routing::{self, ROUTED};
+use crate::required_queries;
+use crate::routing::ROUTED;
 use crate::samples::{SampleObject, samples};
 
 type Info = unsafe extern "system-unwind" fn(
@@ -65,6 +66,7 @@ pub fn stable_handles(files: &Files) -> Result<()> {
         for device in devices.into_iter().filter(has_table) {
             if device.number(CL_DEVICE_PLATFORM) != Some(platform.handle().word()) {
                 finding!(
+                    about "CL_DEVICE_PLATFORM";
                     "{}: CL_DEVICE_PLATFORM is not the platform that lists it",
                     device_label(device)
                 );
@@ -74,28 +76,14 @@ pub fn stable_handles(files: &Files) -> Result<()> {
     Ok(())
 }
 
-fn has_table(device: &Device<'_>) -> bool {
-    routing::table_of(ObjectPtr::of(device.handle())).is_some()
-}
-
 fn are_distinct<T: PartialEq>(handles: &[T]) -> bool {
     (0..handles.len()).all(|index| !handles[..index].contains(&handles[index]))
 }
 
 pub fn suffix(files: &Files) -> Result<()> {
     for platform @ Platform { label, .. } in &platforms(files)? {
-        match ask_text(&ask_platform(platform, CL_PLATFORM_ICD_SUFFIX_KHR)) {
-            Ok(suffix)
-                if suffix
-                    .iter()
-                    .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') => {}
-            Ok(suffix) => {
-                finding!(
-                    "{label}: CL_PLATFORM_ICD_SUFFIX_KHR is \"{}\", which no function's name can end with",
-                    String::from_utf8_lossy(&suffix)
-                );
-            }
-            Err(error) => finding!("{label}: CL_PLATFORM_ICD_SUFFIX_KHR gave {error}"),
+        if let Err(error) = ask_text(&ask_platform(platform, CL_PLATFORM_ICD_SUFFIX_KHR)) {
+            finding!("{label}: CL_PLATFORM_ICD_SUFFIX_KHR gave {error}");
         }
     }
     Ok(())
@@ -141,6 +129,7 @@ fn check_version(label: &str, prefix: &str, text: &str, numeric: Option<u64>) {
         .filter(|version| text.starts_with(&format!("OpenCL {version} ")));
     let Some(version) = parsed else {
         return finding!(
+            about format_args!("{prefix}_VERSION");
             "{label}: {prefix}_VERSION is \"{text}\", not \"OpenCL <major>.<minor> <anything>\""
         );
     };
@@ -151,10 +140,12 @@ fn check_version(label: &str, prefix: &str, text: &str, numeric: Option<u64>) {
     match numeric {
         _ if version.major < 3 => {}
         None => finding!(
+            about format_args!("{prefix}_NUMERIC_VERSION");
             "{label}: it claims OpenCL {version} and does not answer {prefix}_NUMERIC_VERSION"
         ),
         Some(numeric) if numeric != version => {
             finding!(
+                about format_args!("{prefix}_NUMERIC_VERSION");
                 "{label}: {prefix}_NUMERIC_VERSION is {numeric}, but {prefix}_VERSION says {version}"
             )
         }
@@ -191,9 +182,11 @@ pub fn info_sizes(files: &Files) -> Result<()> {
             let ask = |capacity, value, size| unsafe {
                 function(object.as_ptr(), *query, capacity, value, size)
             };
-            check_sizes(&label(&FUNCTIONS[*slot], *query), is_text(*query), &ask);
+            case(|| check_sizes(&label(&FUNCTIONS[*slot], *query), is_text(*query), &ask));
         }
     }
+    send(Message::Tested);
+    required_queries::for_each_further_query(files, check_sizes);
     Ok(())
 }
 
@@ -212,19 +205,20 @@ fn check_sizes(label: &str, is_text: bool, ask: Ask<'_>) {
         return;
     }
     if size > MAX_ANSWER_BYTES {
-        return finding!("{label} claims {size} bytes");
+        return finding!(about label; "{label} claims {size} bytes");
     }
     let attempt = |capacity: usize, size_place: *mut usize, expected: cl_int| {
         let mut buffer = vec![UNTOUCHED; size + 2 * SPARE];
         let code = ask(capacity, buffer.as_mut_ptr().cast(), size_place);
         if code != expected {
             finding!(
+                about label;
                 "{label} needs {size} bytes, and with room for {capacity} gave {}, not {}",
                 ErrorCode(code),
                 ErrorCode(expected)
             );
         } else if buffer[capacity..].iter().any(|byte| *byte != UNTOUCHED) {
-            finding!("{label} wrote past the {capacity} bytes that it was given");
+            finding!(about label; "{label} wrote past the {capacity} bytes that it was given");
         }
         (code == CL_SUCCESS).then_some(buffer)
     };
@@ -232,13 +226,13 @@ fn check_sizes(label: &str, is_text: bool, ask: Ask<'_>) {
         if attempt(size, null_mut(), CL_SUCCESS)
             .is_some_and(|value| is_text && !value[..size].contains(&0))
         {
-            finding!("{label} gives a string with no terminator within its {size} bytes");
+            finding!(about label; "{label} gives a string with no terminator within its {size} bytes");
         }
         // Room for none is left out: some read it as a query for the size.
         (size > 1).then(|| attempt(size - 1, null_mut(), CL_INVALID_VALUE));
     }
     let mut again = usize::MAX;
     if attempt(size + SPARE, &mut again, CL_SUCCESS).is_some() && again != size {
-        finding!("{label} gives a size of {size} without a buffer, and another with one");
+        finding!(about label; "{label} gives a size of {size} without a buffer, and another with one");
     }
 }

@@ -25,15 +25,25 @@ pub const QUERIED: [(&str, usize, Names); 9] = [
     ("cl_event", slot::clGetEventInfo, names::EVENT_INFO),
 ];
 
+/// The queries of the other `clGet*Info` functions.
+const FURTHER_NAMES: [Names; 7] = [
+    names::IMAGE_INFO,
+    names::PIPE_INFO,
+    names::PROGRAM_BUILD_INFO,
+    names::KERNEL_ARG_INFO,
+    names::KERNEL_WORK_GROUP_INFO,
+    names::KERNEL_SUB_GROUP_INFO,
+    names::PROFILING_INFO,
+];
+
+pub fn query_name(query: cl_uint) -> String {
+    let groups = QUERIED.iter().map(|(.., names)| names);
+    let mut all = groups.chain(&FURTHER_NAMES).copied().flatten();
+    all.find(|(known, _)| *known == query)
+        .map_or(format!("{query:#X}"), |(_, name)| (*name).to_owned())
+}
+
 /// Such as `clGetDeviceInfo(CL_DEVICE_NAME)`.
 pub fn label(function: &Function, query: cl_uint) -> String {
-    let name = QUERIED
-        .iter()
-        .flat_map(|(.., names)| *names)
-        .find(|(known, _)| *known == query);
-    format!(
-        "{}({})",
-        function.name,
-        name.map_or(format!("{query:#X}"), |(_, name)| (*name).to_owned())
-    )
+    format!("{}({})", function.name, query_name(query))
 }

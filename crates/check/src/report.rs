@@ -2,11 +2,14 @@
 
 use std::fmt::Display;
 use std::path::Path;
+use std::time::Duration;
 
 use clicd_os::text::{display_fn, escape};
 use serde::Serialize;
 
-use crate::rules::{Level, Rule};
+use crate::expectations::{self, Expectations};
+use crate::messages::{Finding, Untested};
+use crate::rules::{Level, REQUIRE_DEVICE, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,14 +26,114 @@ pub struct RuleResult {
     #[serde(rename = "result")]
     pub status: RuleStatus,
     pub findings: Vec<String>,
+    /// For each finding, its name in a file of known failures.
+    pub subjects: Vec<String>,
+    /// For each finding, whether it is a known failure.
+    pub known: Vec<bool>,
+    /// The known failures that now pass.
+    pub fixed: Vec<Fixed>,
+    pub untested: Vec<Untested>,
     /// Why the rule does not apply.
     pub skipped: Option<String>,
     pub seconds: f64,
 }
 
+/// A line of the file of known failures.
+#[derive(Serialize)]
+pub struct Fixed {
+    line: usize,
+    subject: Option<String>,
+}
+
+impl Display for Fixed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let what = self.subject.as_deref().unwrap_or("the whole rule");
+        write!(
+            out,
+            "now passes: {what}; remove line {} of the known failures",
+            self.line
+        )
+    }
+}
+
 impl RuleResult {
+    pub(crate) fn new(
+        rule: &'static Rule,
+        findings: Vec<Finding>,
+        untested: Vec<Untested>,
+        skipped: Option<String>,
+        time: Duration,
+    ) -> Self {
+        let status = match (findings.is_empty(), &skipped) {
+            (false, _) => RuleStatus::Fail,
+            (true, Some(_)) => RuleStatus::Skip,
+            (true, None) => RuleStatus::Pass,
+        };
+        Self {
+            rule,
+            status,
+            subjects: findings
+                .iter()
+                .map(|it| expectations::written(&it.subject))
+                .collect(),
+            known: vec![false; findings.len()],
+            findings: findings.into_iter().map(|it| it.text).collect(),
+            fixed: Vec::new(),
+            untested,
+            skipped: skipped.filter(|_| status == RuleStatus::Skip),
+            seconds: time.as_secs_f64(),
+        }
+    }
+
+    pub fn compare_with(&mut self, expectations: &Expectations) {
+        for expected in expectations.of(self.rule) {
+            let mut is_seen = false;
+            for (subject, is_known) in self.subjects.iter().zip(&mut self.known) {
+                if expected.covers(subject) {
+                    (*is_known, is_seen) = (true, true);
+                }
+            }
+            // What was not tried has not passed, and neither has what now crashes or hangs.
+            let deaths = self
+                .subjects
+                .iter()
+                .filter(|it| it.ends_with(" crashes") || it.ends_with(" hangs"));
+            let mut unfinished = self.untested.iter().map(|it| &it.subject).chain(deaths);
+            let is_open =
+                self.status == RuleStatus::Skip || unfinished.any(|it| expected.may_depend_on(it));
+            if !is_seen && !is_open {
+                self.fixed.push(Fixed {
+                    line: expected.line,
+                    subject: expected.subject.clone(),
+                });
+            }
+        }
+    }
+
+    pub fn has_new_finding(&self) -> bool {
+        self.known.contains(&false)
+    }
+
+    fn counts(&self, strict: bool) -> bool {
+        strict || self.rule.level == Level::Must
+    }
+
+    /// A line that has passed would hide the failure's return, so it counts as a failure does.
     fn fails_the_check(&self, strict: bool) -> bool {
-        self.status == RuleStatus::Fail && (strict || self.rule.level == Level::Must)
+        self.counts(strict) && (self.has_new_finding() || !self.fixed.is_empty())
+    }
+
+    /// The new findings, the known failures that now pass, and the known ones.
+    pub fn details(&self, has_expectations: bool) -> Vec<String> {
+        let with_mark = |wanted: bool, mark: &'static str| {
+            let all = self.findings.iter().zip(&self.known);
+            all.filter(move |(_, is_known)| **is_known == wanted)
+                .map(move |(finding, _)| format!("{mark}{finding}"))
+        };
+        with_mark(false, if has_expectations { "new: " } else { "" })
+            .chain(self.fixed.iter().map(Fixed::to_string))
+            .chain(with_mark(true, "known: "))
+            .collect()
     }
 }
 
@@ -40,18 +143,21 @@ pub struct CheckReport {
     driver: String,
     library: String,
     strict: bool,
+    /// The file of known failures.
+    expect: Option<String>,
     pub passed: bool,
     rules: Vec<RuleResult>,
 }
 
 impl CheckReport {
-    pub fn new(driver: &Path, library: &Path, strict: bool) -> Self {
+    pub fn new(driver: &Path, library: &Path, strict: bool, expect: Option<&Path>) -> Self {
         let [driver, library] = [driver, library].map(|path| path.to_string_lossy().into_owned());
         Self {
             format: 1,
             driver,
             library,
             strict,
+            expect: expect.map(|path| path.to_string_lossy().into_owned()),
             passed: true,
             rules: Vec::new(),
         }
@@ -69,15 +175,38 @@ impl CheckReport {
     pub fn totals(&self) -> String {
         let [passed, failed, skipped] = [RuleStatus::Pass, RuleStatus::Fail, RuleStatus::Skip]
             .map(|status| self.count(|it| it.status == status));
-        let musts = self.count(|result| result.fails_the_check(false));
-        format!(
+        let musts = self.count(|it| it.status == RuleStatus::Fail && it.counts(false));
+        let mut totals = format!(
             "{passed} passed, {musts} must and {} should failed, {skipped} skipped.",
             failed - musts
-        )
+        );
+        if self.expect.is_some() {
+            let marks = || self.rules.iter().flat_map(|result| &result.known);
+            let [new, known] =
+                [false, true].map(|wanted| marks().filter(|it| **it == wanted).count());
+            let fixed: usize = self.rules.iter().map(|result| result.fixed.len()).sum();
+            totals += &format!(" Findings: {new} new, {known} known, {fixed} now passing.");
+        }
+        totals
     }
 
-    /// A failed "should" is a failure only under `--strict`, as in the exit status. Otherwise it is
-    /// the case's output.
+    /// A file that makes every finding a known failure.
+    pub fn known_failures(&self) -> String {
+        let mut text = "# Known failures, for `clicd check --expect`.\n".to_owned();
+        for result in self
+            .rules
+            .iter()
+            .filter(|it| it.rule.id != REQUIRE_DEVICE.id)
+        {
+            for (subject, finding) in result.subjects.iter().zip(&result.findings) {
+                text += &format!("\n{}", expectations::entry(result.rule, subject, finding));
+            }
+        }
+        text
+    }
+
+    /// A failure is what fails the check, as in the exit status. Other findings are the case's
+    /// output.
     pub fn junit(&self) -> String {
         let (tests, library) = (self.rules.len(), xml(&self.library));
         let failures = self.count(|result| result.fails_the_check(self.strict));
@@ -106,17 +235,21 @@ impl CheckReport {
             ));
             let explanation = [format!("Why: {why}"), format!("Source: {source}")];
             let details = result
-                .findings
+                .details(self.expect.is_some())
                 .iter()
                 .chain(&explanation)
                 .map(|line| format!("{}\n", xml(line)))
                 .collect::<String>();
             if result.fails_the_check(self.strict) {
+                let message = if result.has_new_finding() {
+                    format!("Not so: {}", xml(title))
+                } else {
+                    "A known failure now passes".to_owned()
+                };
                 lines.push(format!(
-                    r#"    <failure message="Not so: {}">{details}</failure>"#,
-                    xml(title)
+                    r#"    <failure message="{message}">{details}</failure>"#
                 ));
-            } else if result.status == RuleStatus::Fail {
+            } else if result.status == RuleStatus::Fail || !result.fixed.is_empty() {
                 lines.push(format!("    <system-out>{details}</system-out>"));
             }
             lines.extend(

@@ -5,6 +5,7 @@
 //! under test, so each is examined before it is routed. A rule's process keeps its driver loaded
 //! while it uses anything of the driver's, so whatever was readable stays mapped.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clicd_abi::*;
@@ -12,7 +13,7 @@ use clicd_client::Client;
 use clicd_dispatch::{Icd2Data, ObjectPtr, Router, TablePtr, Unreadable, platform_property};
 use clicd_os::MemoryReader;
 
-use crate::messages::step;
+use crate::progress;
 use crate::query_names::label;
 
 static ROUTER: Router = Router::empty();
@@ -78,32 +79,65 @@ pub fn entry(table: TablePtr, slot: usize) -> Result<Option<FunctionPtr>, Unread
     }
 }
 
-/// The driver's function for a call, unless there is none that could be called.
+/// Where a context goes whose arguments name neither a platform nor a device.
+static DEFAULT_PLATFORM: AtomicUsize = AtomicUsize::new(0);
+
+pub fn set_default_platform(platform: cl_platform_id) {
+    DEFAULT_PLATFORM.store(platform.0 as usize, Relaxed);
+}
+
+/// The driver's function for a call on an object, unless there is none that could be called.
+pub fn function_for(object: ObjectPtr, slot: usize) -> Option<FunctionPtr> {
+    table_of(object)?;
+    // SAFETY: `table_of` has just read the words of the object and of its table that the router
+    // reads unchecked.
+    unsafe { ROUTER.route(object, slot) }.ok()
+}
+
+/// The object that picks the driver for a call.
 ///
 /// # Safety
-/// These are valid arguments of the slot's function, and a context's properties name its platform.
+/// These are valid arguments of the slot's function.
+unsafe fn receiver(slot: usize, arguments: &[u64]) -> Option<ObjectPtr> {
+    let address = match slot {
+        slot::clCreateContext | slot::clCreateContextFromType => {
+            // SAFETY: the first argument of both functions is null or a terminated list of
+            // properties.
+            let named = unsafe { platform_property(arguments[0] as *const cl_context_properties) };
+            named.map_or(DEFAULT_PLATFORM.load(Relaxed), |it| it.0 as usize)
+        }
+        // SAFETY: the second argument is a list of events, which is never empty.
+        slot::clWaitForEvents => unsafe { *(arguments[1] as *const usize) },
+        _ => *arguments.first()? as usize,
+    };
+    Some(ObjectPtr::from_address(address))
+}
+
+/// Announces a call, and gives the function for it unless it cannot or must not be made.
+///
+/// # Safety
+/// These are valid arguments of the slot's function.
 unsafe fn route(slot: usize, arguments: &[u64]) -> Option<FunctionPtr> {
     let function = &FUNCTIONS[slot];
     let query = function
         .parameters
         .iter()
         .position(|parameter| parameter.name == "param_name");
-    step(query.map_or(function.name.to_owned(), |index| {
+    let label = query.map_or(function.name.to_owned(), |index| {
         label(function, arguments[index] as cl_uint)
-    }));
-    let object = match slot {
-        slot::clCreateContext | slot::clCreateContextFromType => {
-            // SAFETY: the first argument of both functions is a terminated list of properties.
-            ObjectPtr::of(unsafe {
-                platform_property(arguments[0] as *const cl_context_properties)
-            }?)
-        }
-        _ => ObjectPtr::from_address(*arguments.first()? as usize),
-    };
+    });
+    if !progress::announce_call(slot, label) {
+        return None;
+    }
+    // SAFETY: the caller vouches for the arguments.
+    let object = unsafe { receiver(slot, arguments) }?;
+    // An object that has lost its table is a fault of an earlier call, and no empty slot.
     table_of(object)?;
-    // SAFETY: `table_of` has just read the words of the object and of its table that the router
-    // reads unchecked.
-    unsafe { ROUTER.route(object, slot) }.ok()
+    let found = function_for(object, slot);
+    if found.is_none() {
+        progress::note_unmade_call(slot);
+    }
+    found
 }
 
 macro_rules! generate {

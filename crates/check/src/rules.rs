@@ -4,7 +4,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::driver::Files;
-use crate::{entry, objects, process, queries, slots};
+use crate::{
+    device_types, entry, exercises, exit, lookups, objects, process, queries, required_queries,
+    slots, threads,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,10 +29,14 @@ pub struct Rule {
     /// Whether anything that its process prints is a finding.
     #[serde(skip)]
     pub forbids_output: bool,
+    /// Whether it looks for a race. It is then tried in several processes, and has one finding.
+    #[serde(skip)]
+    pub is_race: bool,
 }
 
 const ADDING: &str = "cl_khr_icd, \"Adding a Vendor Library\"";
 const INFERRING: &str = "cl_khr_icd, \"Inferring Vendors From Function Call Arguments\"";
+const EACH_FUNCTION: &str = "OpenCL API specification, each function and the appendix \"OpenCL 3.0 Backwards Compatibility\"";
 const GUEST: &str =
     "follows from cl_khr_icd, \"Adding a Vendor Library\": loaders start every registered driver";
 
@@ -46,6 +53,7 @@ const fn must(
         source,
         test,
         forbids_output: false,
+        is_race: false,
     }
 }
 
@@ -59,6 +67,13 @@ const fn should(
         ..must(id, test, words)
     }
 }
+
+/// What `--require-device` adds.
+#[rustfmt::skip]
+pub static REQUIRE_DEVICE: Rule = must("require-device", objects::has_device, [
+    "the driver has an available device",
+    "Without one most rules are skipped, and a pass says little.",
+    "the option --require-device"]);
 
 #[rustfmt::skip]
 pub static RULES: &[Rule] = &[
@@ -83,12 +98,12 @@ pub static RULES: &[Rule] = &[
         "A loader lists the platforms once, and refuses a handle that it has not seen.",
         "OpenCL API specification, clIcdGetPlatformIDsKHR and CL_DEVICE_PLATFORM"]),
     must("suffix", queries::suffix, [
-        "each platform has a usable suffix",
+        "each platform answers the query for its suffix",
         "Loaders drop a platform that gives none, and route extension lookups by it.",
         ADDING]),
     must("extension-word", queries::extension_word, [
         "each platform lists cl_khr_icd",
-        "Loaders drop a platform whose extensions lack the word.",
+        "The extension has loaders drop a platform that lacks the word, and ocl-icd does.",
         ADDING]),
     must("version-strings", queries::version_strings, [
         "version strings have the required form",
@@ -100,11 +115,11 @@ pub static RULES: &[Rule] = &[
         "OpenCL API specification, clGetPlatformInfo and the other clGet*Info functions"]),
     must("core-slots", slots::core, [
         "every core function of the claimed version points at code",
-        "Other loaders jump through the slot untested, so even an unsupported function must be there to say so.",
+        "Even an unsupported function must be there to say so. Under ICD 1, other loaders jump through the slot untested.",
         INFERRING]),
     should("deprecated-slots", slots::deprecated, [
-        "every deprecated function of the claimed version points at code",
-        "Old programs still call these, and crash where they should get an error.",
+        "every function that the claimed version deprecates points at code",
+        "Old programs still call these. Under ICD 1, other loaders jump through the slot untested.",
         INFERRING]),
     must("no-bind-back", slots::no_bind_back, [
         "no function binds back to the loader",
@@ -126,10 +141,14 @@ pub static RULES: &[Rule] = &[
         "ICD 2: every object carries the loader's dispatch data",
         "A loader calls through this word, and crashes on an object that lacks it.",
         INFERRING]),
-    must("first-use-threads", process::first_use_threads, [
+    should("icd2-own-table", objects::icd2_own_table, [
+        "ICD 2: the platform's own table holds its functions too",
+        "Loaders that know only ICD 1, such as ocl-icd 2.3.1, jump through that table untested.",
+        "cl_khr_icd 1.0, \"Inferring Vendors From Function Call Arguments\""]),
+    Rule { is_race: true, ..must("first-use-threads", threads::first_use, [
         "first use from many threads at once gives them all the same answers",
         "Programs start OpenCL from worker threads, and a process may hold two loaders.",
-        "OpenCL API specification, appendix \"Multiple Host Threads\""]),
+        "OpenCL API specification, appendix \"Multiple Host Threads\""]) },
     should("signal-handlers", process::signal_handlers, [
         "start-up leaves the signal handlers alone",
         "They change every OpenCL program on the machine, and break runtimes that rely on their own.",
@@ -139,11 +158,51 @@ pub static RULES: &[Rule] = &[
         "The text lands in the output of every OpenCL program on the machine.",
         GUEST]) },
     must("unload", process::unload, [
-        "a driver that says it is unloadable really unloads, and loads again",
+        "a driver that says it is unloadable can be closed, and loads again",
         "Loaders close such a driver, and free what it was given.",
         "cl_khr_icd_unloadable"]),
+    should("leaves-memory", process::leaves_memory, [
+        "a driver that says it is unloadable leaves memory when it is closed",
+        "A program that unloads OpenCL does so to get the memory back, or to replace the driver.",
+        "follows from cl_khr_icd_unloadable"]),
     must("kernel", objects::kernel, [
         "a vector addition gives the right numbers on every device",
         "It shows that the table's functions are in the right slots, and work together.",
         "OpenCL API specification, clEnqueueNDRangeKernel"]),
+    must("core-functions", exercises::core_functions, [
+        "each core function does its own job",
+        "A slot that holds another function, or one that does nothing, still compiles and links.",
+        EACH_FUNCTION]),
+    should("deprecated-functions", exercises::deprecated_functions, [
+        "each deprecated function does its own job",
+        "Old programs still call these.",
+        EACH_FUNCTION]),
+    must("optional-pointers", exercises::optional_pointers, [
+        "each function accepts NULL for its optional pointers",
+        "Programs leave out the error codes, events and sizes that they do not need.",
+        EACH_FUNCTION]),
+    must("reference-counts", exercises::reference_counts, [
+        "clRetain* and clRelease* change the count by one",
+        "Bindings for other languages retain and release with every copy of a handle.",
+        "OpenCL API specification, the clRetain* and clRelease* functions"]),
+    must("required-queries", required_queries::answered, [
+        "every query of the claimed version is answered, with its type's size",
+        "Programs ask by the version, and give room for the specified type.",
+        "OpenCL API specification, the tables of the clGet*Info functions"]),
+    must("device-types", device_types::selected, [
+        "a device type selects the devices of that type",
+        "Programs and loaders look for a GPU by asking each platform for one.",
+        "OpenCL API specification, clGetDeviceIDs and clCreateContextFromType"]),
+    must("extension-lookups", lookups::both, [
+        "both extension lookups give the function that is named, or NULL",
+        "Programs call whatever is not NULL, and have no other way to an extension's functions.",
+        "OpenCL API specification, clGetExtensionFunctionAddressForPlatform"]),
+    should("process-state", exercises::process_state, [
+        "the floating-point mode, signal mask, locale and working folder stay as they were",
+        "The program's own arithmetic, signals, number formats and paths would change with them.",
+        GUEST]),
+    must("clean-exit", exit::clean, [
+        "a program that used the driver exits with its own status",
+        "A crash or a hang at exit fails a program whose work was done.",
+        "the C standard, exit; loaders keep a driver loaded until then"]),
 ];

@@ -20,6 +20,27 @@ const NEVER_DISPATCHED: [usize; 3] = [
     slot::clGetExtensionFunctionAddress,
 ];
 
+/// The core functions of a version that loaders call through a table.
+pub fn dispatched(version: Version) -> impl Iterator<Item = &'static Function> {
+    FUNCTIONS.iter().filter(move |function| {
+        core_since(function.slot).is_some_and(|since| since <= version)
+            && !NEVER_DISPATCHED.contains(&function.slot)
+    })
+}
+
+/// Whether this version of OpenCL has deprecated the function.
+pub fn is_deprecated(slot: usize, version: Version) -> bool {
+    let since = match slot {
+        slot::clSetCommandQueueProperty => Version::new(1, 1),
+        slot::clCreateCommandQueue | slot::clCreateSampler | slot::clEnqueueTask => {
+            Version::new(2, 0)
+        }
+        slot::clSetProgramReleaseCallback => Version::new(3, 0),
+        _ => Version::new(1, 2),
+    };
+    FUNCTIONS[slot].origin == Origin::Deprecated && since <= version
+}
+
 /// What a loader would find in each slot that the platform's version has.
 ///
 /// A driver may keep a table for each type of object, and then a slot counts only in the table of
@@ -61,12 +82,14 @@ fn contents(
     })
 }
 
-fn check_filled(files: &Files, origin: Origin) -> Result<()> {
+fn check_filled(files: &Files, deprecated: bool) -> Result<()> {
     for platform @ Platform { label, version, .. } in &platforms(files)? {
         let (entries, modules) = (contents(platform), LoadedModules::snapshot());
-        for (function, content) in
-            entries.filter(|(it, _)| it.origin == origin && it.version <= *version)
-        {
+        let is_wanted = |function: &Function| {
+            core_since(function.slot).is_some_and(|since| since <= *version)
+                && is_deprecated(function.slot, *version) == deprecated
+        };
+        for (function, content) in entries.filter(|(function, _)| is_wanted(function)) {
             let fault = match content {
                 Err(Unreadable) => "lies past the end of its table",
                 Ok(None) => "is NULL",
@@ -74,6 +97,7 @@ fn check_filled(files: &Files, origin: Origin) -> Result<()> {
                 Ok(Some(_)) => continue,
             };
             finding!(
+                about function.name;
                 "{label} claims OpenCL {version}, and {} (OpenCL {}) {fault}",
                 function.name,
                 function.version
@@ -84,11 +108,11 @@ fn check_filled(files: &Files, origin: Origin) -> Result<()> {
 }
 
 pub fn core(files: &Files) -> Result<()> {
-    check_filled(files, Origin::Core)
+    check_filled(files, false)
 }
 
 pub fn deprecated(files: &Files) -> Result<()> {
-    check_filled(files, Origin::Deprecated)
+    check_filled(files, true)
 }
 
 pub fn no_bind_back(files: &Files) -> Result<()> {
@@ -116,8 +140,7 @@ pub fn no_bind_back(files: &Files) -> Result<()> {
             );
         }
     }
-    let report =
-        |function: &Function| finding!("the slot {} holds the loader's function", function.name);
+    let report = |function: &Function| finding!(about function.name; "the slot {} holds the loader's function", function.name);
     for handle in driver.handles_or_skip()? {
         // In full, since old drivers fill more slots than they claim, and before any call goes
         // through the table.

@@ -43,17 +43,27 @@ pub fn signal_handlers() -> Vec<(String, usize)> {
     Vec::new()
 }
 
-/// Runs no destructor: how a driver ends is no rule's subject.
+/// Runs no destructor: how a driver ends is the subject of one rule only.
 #[cfg(unix)]
 pub fn flush_and_exit() -> ! {
-    // SAFETY: `fflush` takes null to mean every stream, and `_exit` has no precondition.
-    unsafe {
-        libc::fflush(std::ptr::null_mut());
-        libc::_exit(0)
-    }
+    // SAFETY: `fflush` takes null to mean every stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    exit_at_once()
 }
 
 #[cfg(windows)]
 pub fn flush_and_exit() -> ! {
     std::process::exit(0)
+}
+
+/// Takes no lock that a thread which hangs could hold.
+#[cfg(unix)]
+pub fn exit_at_once() -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(0) }
+}
+
+#[cfg(windows)]
+pub fn exit_at_once() -> ! {
+    std::process::abort()
 }

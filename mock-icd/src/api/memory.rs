@@ -276,3 +276,11 @@ pub unsafe fn clGetSupportedImageFormats(
             .map(|_| unsafe { raw::store_list(&[], capacity, formats, count) })
     })
 }
+
+/// No memory object of the mock's is a pipe.
+pub fn clGetPipeInfo(_: cl_mem, _: cl_uint, _: usize, _: *mut c_void, _: *mut usize) -> Result {
+    Err(CL_INVALID_MEM_OBJECT)
+}
+
+/// Nor is one an image.
+pub use clGetPipeInfo as clGetImageInfo;

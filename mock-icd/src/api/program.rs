@@ -349,6 +349,16 @@ pub unsafe fn clLinkProgram(
     })
 }
 
+/// The mock has no built-in kernel of any name.
+pub fn clCreateProgramWithBuiltInKernels(
+    context: cl_context,
+    _: cl_uint,
+    _: *const cl_device_id,
+    _: *const c_char,
+) -> Result<cl_program> {
+    world::with(|world| world.get::<Context>(context).and(Err(CL_INVALID_VALUE)))
+}
+
 pub fn clRetainProgram(program: cl_program) -> Result {
     world::retain::<Program>(program)
 }

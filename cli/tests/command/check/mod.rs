@@ -1,9 +1,14 @@
 //! `clicd check`
 
+mod expect;
+mod mutants;
+mod real_drivers;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use clicd_abi::{FUNCTIONS, Function, Version, core_since};
 use clicd_loader_tests::*;
 use serde_json::Value;
 
@@ -31,13 +36,24 @@ fn with_result<'a>(report: &'a Value, result: &str) -> Vec<&'a str> {
 }
 
 fn findings(report: &Value, id: &str) -> String {
+    lines_of(report, id, "findings")
+}
+
+/// The subjects of a rule's findings, with commas between them.
+fn subjects(report: &Value, id: &str) -> String {
+    lines_of(report, id, "subjects")
+        .trim_end()
+        .replace('\n', ", ")
+}
+
+fn lines_of(report: &Value, id: &str, key: &str) -> String {
     let rule = report["rules"]
         .as_array()
         .unwrap()
         .iter()
         .find(|rule| rule["id"] == id)
         .unwrap();
-    rule["findings"]
+    rule[key]
         .as_array()
         .unwrap()
         .iter()
@@ -45,13 +61,38 @@ fn findings(report: &Value, id: &str) -> String {
         .collect()
 }
 
+/// And with both NULL and a pointer for the optional parameters that many functions have.
+fn assert_every_function_was_called(record: &str) {
+    let calls: Vec<Vec<&str>> = record
+        .lines()
+        .map(|line| line.split(' ').collect())
+        .collect();
+    let is_dispatched = |function: &&Function| {
+        core_since(function.slot).is_some_and(|since| since <= Version::new(3, 0))
+            && !["clGetPlatformIDs", "clUnloadCompiler"].contains(&function.name)
+    };
+    for function in FUNCTIONS.iter().filter(is_dispatched) {
+        let own: Vec<_> = calls
+            .iter()
+            .filter(|call| call[0] == function.name)
+            .collect();
+        assert!(!own.is_empty(), "{} was not called", function.name);
+        for (index, parameter) in function.parameters.iter().enumerate() {
+            if ["errcode_ret", "event_wait_list"].contains(&parameter.name) {
+                let kinds: BTreeSet<_> = own.iter().map(|call| call[index + 1] == "0").collect();
+                assert_eq!(kinds.len(), 2, "{} of {}", parameter.name, function.name);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_sound_driver_keeps_every_rule() {
     let machine = Machine::new();
     let report = json_of(check(
         &machine,
-        "--json --strict",
-        machine.library("A", sound().icd2().platforms(2)),
+        "--json --strict --require-device",
+        machine.library("A", sound().icd2()),
     ));
     assert_eq!(
         (with_result(&report, "fail"), with_result(&report, "skip")),
@@ -69,12 +110,14 @@ fn a_sound_driver_keeps_every_rule() {
             rule["id"].as_str().unwrap(),
             rule["level"].as_str().unwrap()
         );
-        assert_line(include_str!("../../../docs/drivers.md"), &[&row]);
+        assert_line(include_str!("../../../../docs/drivers.md"), &[&row]);
     }
+    assert_every_function_was_called(&machine.calls("A"));
     machine.driver(
         "B",
         sound()
             .version("1.2")
+            .platforms(2)
             .quirk("table_slots = 123")
             .quirk("table_at_page_end = true"),
     );
@@ -83,7 +126,7 @@ fn a_sound_driver_keeps_every_rule() {
         .stdout;
     assert_line(
         &text,
-        &["19 passed, 0 must and 0 should failed, 2 skipped."],
+        &["29 passed, 0 must and 0 should failed, 3 skipped."],
     );
 }
 
@@ -99,7 +142,16 @@ fn every_rule_has_a_driver_that_breaks_it() {
             sound().platform("extensions = ''"),
             "CL_PLATFORM_EXTENSIONS lacks cl_khr_icd",
         ),
-        ("ocl-icd-accepts", sound().platforms(0), "gives no platform"),
+        (
+            "ocl-icd-accepts",
+            quirk("half_icd2_tag = true").icd2(),
+            "lacks the ICD 2 tag",
+        ),
+        (
+            "ocl-icd-accepts",
+            quirk("hidden_functions = ['clIcdSetPlatformDispatchDataKHR']").icd2(),
+            "SetPlatformDispatchData",
+        ),
         (
             "khronos-accepts",
             quirk("hidden_functions = ['clIcdGetPlatformIDsKHR']"),
@@ -140,7 +192,6 @@ fn every_rule_has_a_driver_that_breaks_it() {
             quirk("no_suffix = true"),
             "CL_PLATFORM_ICD_SUFFIX_KHR gave CL_INVALID_VALUE",
         ),
-        ("suffix", sound().platform("suffix = 'A B'"), "\"A B\""),
         (
             "extension-word",
             sound().platform("extensions = 'cl_khr_icd2'"),
@@ -259,7 +310,55 @@ fn every_rule_has_a_driver_that_breaks_it() {
             sound().fault("clGetDeviceIDs", "print = 'hello'"),
             "printed: hello",
         ),
-        ("unload", quirk("stays_loaded = true"), "stays in memory"),
+        (
+            "leaves-memory",
+            quirk("stays_loaded = true"),
+            "stays in memory",
+        ),
+        (
+            "unload",
+            quirk("stays_loaded = true").fault(
+                "clIcdGetPlatformIDsKHR",
+                "from_call = 3\nerror = 'CL_OUT_OF_HOST_MEMORY'",
+            ),
+            "after unloading",
+        ),
+        ("icd2-own-table", mock().icd2(), "clFlush is given by name"),
+        (
+            "core-slots",
+            quirk("empty_slots = ['clCreateCommandQueue']").version("1.2"),
+            "clCreateCommandQueue (OpenCL 1.0) is NULL",
+        ),
+        (
+            "core-functions",
+            failing("clEnqueueTask").version("1.2"),
+            "clEnqueueTask gave CL_OUT_OF_RESOURCES",
+        ),
+        (
+            "deprecated-functions",
+            failing("clEnqueueTask"),
+            "clEnqueueTask gave CL_OUT_OF_RESOURCES",
+        ),
+        (
+            "reference-counts",
+            failing("clReleaseEvent"),
+            "clReleaseEvent gave CL_OUT_OF_RESOURCES",
+        ),
+        (
+            "required-queries",
+            failing("clGetEventProfilingInfo"),
+            "(CL_PROFILING_COMMAND_END) gave",
+        ),
+        (
+            "device-types",
+            failing("clCreateContextFromType"),
+            "clCreateContextFromType(CL_DEVICE_TYPE_GPU) gave",
+        ),
+        (
+            "extension-lookups",
+            sound().platform("extensions = 'cl_khr_icd cl_khr_il_program'"),
+            "(\"clCreateProgramWithILKHR\") is NULL",
+        ),
         ("kernel", mock().working(), "element 0 is"),
         (
             "kernel",
@@ -308,12 +407,73 @@ fn every_rule_has_a_driver_that_breaks_it() {
         expect(id, &machine.c_library("driver.c", "C", flags), finding)
     });
 
-    let report = json_of(check(
-        &machine,
-        "--json",
-        machine.library("A", sound().icd2()),
-    ));
-    assert_eq!(broken, with_result(&report, "pass").into_iter().collect());
+    // `mutants` breaks these.
+    broken.extend(["optional-pointers", "process-state", "clean-exit"]);
+    assert_eq!(
+        broken,
+        clicd_check::RULES.iter().map(|rule| rule.id).collect()
+    );
+}
+
+#[test]
+fn what_the_specification_allows_is_no_failure() {
+    let machine = Machine::new();
+    let run = |rules: &str, mock: Mock| {
+        let report = json_of(check(
+            &machine,
+            &format!("--json --rule {rules}"),
+            machine.library("A", mock),
+        ));
+        ["pass", "skip"].map(|result| with_result(&report, result).join(","))
+    };
+    let accepts = "ocl-icd-accepts,khronos-accepts";
+    assert_eq!(run(accepts, sound().platforms(0)), ["", accepts]);
+    assert_eq!(
+        run("suffix", sound().platform("suffix = 'A B'")),
+        ["suffix", ""]
+    );
+    assert_eq!(
+        run("unload", sound().quirk("stays_loaded = true")),
+        ["unload", ""]
+    );
+    let types = sound().devices(&["gpu", "cpu", "accelerator", "custom", "gpu"]);
+    assert_eq!(run("device-types", types), ["device-types", ""]);
+    assert_eq!(
+        run("core-functions", sound().version("3.1")),
+        ["core-functions", ""]
+    );
+    for version in ["1.0", "2.1"] {
+        let rules = "core-functions,required-queries";
+        assert_eq!(
+            run(rules, sound().version(version)),
+            [rules, ""],
+            "{version}"
+        );
+    }
+}
+
+#[test]
+fn a_driver_with_no_device_fails_only_if_one_is_required() {
+    let machine = Machine::new();
+    for mock in [sound().platforms(0), sound().devices(&[])] {
+        let library = machine.library("A", mock);
+        check(&machine, "--strict", &library).succeed();
+        let ran = check(
+            &machine,
+            "--require-device --rule suffix --write-expect known",
+            &library,
+        )
+        .finish();
+        assert_eq!(ran.status.code(), Some(1));
+        assert_line(&ran.stdout, &["FAIL", "require-device"]);
+        let ran = check(
+            &machine,
+            "--require-device --rule suffix --expect known",
+            &library,
+        )
+        .finish();
+        assert_line(&ran.stdout, &["FAIL", "require-device"]);
+    }
 }
 
 #[test]
@@ -431,46 +591,5 @@ fn what_is_not_a_driver_is_refused_with_the_cause() {
             "{ran:?}"
         );
         assert_line(&(ran.stdout + &ran.stderr), &[cause]);
-    }
-}
-
-#[test]
-#[ignore = "needs Debian 12's pocl-opencl-icd, mesa-opencl-icd and oclgrind"]
-fn the_known_faults_of_debians_drivers_are_found() {
-    let machine = Machine::new();
-    for (driver, rule, function, failing) in [
-        (
-            POCL,
-            "deprecated-slots",
-            "clSetCommandQueueProperty",
-            "platform-ids-arguments deprecated-slots signal-handlers",
-        ),
-        (
-            RUSTICL,
-            "core-slots",
-            "clCreateSubDevices",
-            "core-slots deprecated-slots",
-        ),
-        (
-            CLOVER,
-            "deprecated-slots",
-            "clSetCommandQueueProperty",
-            "deprecated-slots",
-        ),
-        (
-            OCLGRIND,
-            "no-bind-back",
-            "clCreateCommandQueueWithProperties",
-            "platform-ids-arguments no-bind-back",
-        ),
-    ] {
-        let report = json_of(check(&machine, "--json --timeout 100", driver));
-        assert_line(&findings(&report, rule), &[function]);
-        // PoCL's race is lost on most runs, not all.
-        let steady: Vec<_> = with_result(&report, "fail")
-            .into_iter()
-            .filter(|id| *id != "first-use-threads")
-            .collect();
-        assert_eq!(steady.join(" "), failing, "{report:#}");
     }
 }
