@@ -50,7 +50,11 @@ static int profiling_info(handle event, uint32_t query, size_t capacity, void *v
   return code;
 }
 
-static int finish(handle queue) { return getenv("INTERRUPT") ? raise(SIGINT) : BELOW(SLOT_FINISH, handle)(queue); }
+static int finish(handle queue) {
+  if (!getenv("INTERRUPT")) return BELOW(SLOT_FINISH, handle)(queue);
+  signal(SIGINT, SIG_DFL); /* a shell ignores it for tests that run in the background */
+  return raise(SIGINT);
+}
 
 static int build_info(handle program, handle device, uint32_t query, size_t capacity, void *value, size_t *size) {
   static int asked;

@@ -25,6 +25,8 @@ int clEnqueueBarrierWithWaitList(handle, uint32_t, const handle *, handle *);
 int clEnqueueMarker(handle, handle *);
 int clSetEventCallback(handle, int, void (*)(handle, int, void *), void *);
 int clSetUserEventStatus(handle, int);
+int clSetContextDestructorCallback(handle, void (*)(handle, void *), void *);
+int clEnqueueCopyBuffer(handle, handle, handle, size_t, size_t, size_t, uint32_t, const handle *, handle *);
 typedef int info(handle, uint32_t, size_t, void *, size_t *);
 info clGetDeviceInfo, clGetMemObjectInfo, clGetCommandQueueInfo, clGetEventInfo, clGetEventProfilingInfo;
 info clGetKernelInfo, clGetProgramInfo;
@@ -133,6 +135,41 @@ static void borrow(void) {
   clReleaseKernel(kernel);
 }
 
+static void release_program(handle built, void *unused) {
+  clGetProgramInfo(built, 0x1162, BYTES, host, NULL);
+  clReleaseProgram(built);
+}
+
+/* Each callback gives up the last reference, before its call has returned. */
+static void release_in_callbacks(void) {
+  handle part = clCreateProgramWithSource(context, 2, SOURCE, NULL, NULL);
+  clCompileProgram(part, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL);
+  for (int i = 0; i < 2; i++) {
+    const char *text = i ? "#error no good\n" : SOURCE[0];
+    clBuildProgram(clCreateProgramWithSource(context, 1, &text, NULL, NULL), 0, NULL, NULL, release_program, NULL);
+    clLinkProgram(context, 0, NULL, NULL, 1, &part, release_program, NULL, NULL);
+  }
+  clReleaseProgram(part);
+}
+
+static void on_destruction(handle gone, void *flag) { *(volatile int *)flag = 1; }
+
+/* Releases a context while its kernel runs, and makes no call until the context has gone. */
+static void await_destructor(void) {
+  static volatile int is_gone;
+  handle own = clCreateContext(NULL, 1, &device, NULL, NULL, NULL), lane = clCreateCommandQueue(own, device, 0, NULL);
+  handle user = clCreateUserEvent(own, NULL), memory = clCreateBuffer(own, 0, 64 << 20, NULL, NULL);
+  clSetContextDestructorCallback(own, on_destruction, (void *)&is_gone);
+  clEnqueueCopyBuffer(lane, memory, memory, 0, 32 << 20, 32 << 20, 1, &user, NULL);
+  clReleaseCommandQueue(lane);
+  clReleaseMemObject(memory);
+  clReleaseContext(own);
+  clSetUserEventStatus(user, 0);
+  clReleaseEvent(user);
+  for (int i = 0; i < 1000 && !is_gone; i++) usleep(10000);
+  puts(is_gone ? "destroyed" : "kept");
+}
+
 static void misuse(const char *how) {
   handle other = clCreateBuffer(context, 0, 64, NULL, NULL), event;
   if (!strcmp(how, "launch")) clSetKernelArg(quick, 0, sizeof other, &other);
@@ -230,6 +267,8 @@ static void step(const char *word) {
   else if (IS("look")) look();
   else if (IS("queries")) queries();
   else if (IS("borrow")) borrow();
+  else if (IS("callbacks")) release_in_callbacks();
+  else if (IS("destructor")) await_destructor();
   else if (IS("misuse")) misuse(value);
   else if (IS("fail")) fail_after_queuing();
   else if (IS("leak")) leak(count);

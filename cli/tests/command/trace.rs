@@ -155,7 +155,10 @@ fn every_slot_is_traced_and_reaches_the_driver_unchanged() {
                 .collect::<Vec<_>>()
                 .join(" ")
         });
-        steady.filter(|line| line.contains(' ')).collect()
+        // A link's callback is wrapped.
+        steady
+            .filter(|line| line.contains(' ') && !line.starts_with("clLinkProgram"))
+            .collect()
     };
     assert!(made_up(&plain).len() > 110);
     assert_eq!(made_up(&with_tracer), made_up(&plain));

@@ -136,6 +136,9 @@ static void choose_device(const char *wanted) {
       clGetDeviceInfo(devices[d], DEVICE_NAME, sizeof name - 1, name, NULL);
       clGetDeviceInfo(devices[d], DRIVER_VERSION, sizeof version - 1, version, NULL);
       clGetPlatformInfo(platforms[p], PLATFORM_NAME, sizeof platform - 1, platform, NULL);
+      for (char **text = (char *[]){name, platform, version, NULL}; *text; text++)
+        for (char *c = *text; *c; c++)
+          if ((unsigned char)*c < ' ' || *c == 127) *c = '?'; /* a terminal would act on it */
       int matches = is_number ? strtoul(wanted, NULL, 10) == number : has_part(name, wanted) || has_part(platform, wanted);
       if (matches && !device) device = devices[d], strcpy(device_name, name);
       printf("%c %u: %s (%s %s)\n", device == devices[d] ? '*' : ' ', (unsigned)number, name, platform, version);

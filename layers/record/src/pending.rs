@@ -66,9 +66,9 @@ pub struct Pending {
     pub bytes: u64,
     /// The events that the launch waits for, whose queues the program may not have flushed yet.
     pub awaited: Vec<Event>,
-    /// Each of the two waits is tried once.
+    /// The wait for the launch is tried once. Every thread waits for the reads, until one gives up.
     pub has_waited_for_all: AtomicBool,
-    pub has_waited_for_reads: AtomicBool,
+    pub has_given_up_on_reads: AtomicBool,
 }
 
 impl Pending {
@@ -104,12 +104,14 @@ impl Pending {
             return wait_until(|| self.has_ended());
         }
         // The program may now reuse or free the memory, so our reads must come first.
-        if self.kernel.status() == CL_COMPLETE && !self.has_waited_for_reads.swap(true, SeqCst) {
+        if self.kernel.status() == CL_COMPLETE && !self.has_given_up_on_reads.load(SeqCst) {
             if !callbacks::is_any_outstanding() {
                 // SAFETY: we hold a reference to the event.
                 unsafe { below!(clWaitForEvents(1, &self.last_event().0)) };
             }
-            return wait_until(|| self.has_ended());
+            let has_ended = wait_until(|| self.has_ended());
+            self.has_given_up_on_reads.store(!has_ended, SeqCst);
+            return has_ended;
         }
         self.has_ended()
     }

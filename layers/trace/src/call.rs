@@ -5,7 +5,8 @@ use std::mem::ManuallyDrop;
 use clicd_abi::*;
 use clicd_trace_format::flight::Record;
 
-use crate::commands::Command;
+use crate::builds::Build;
+use crate::commands::{self, Command};
 use crate::dump::{self, Saved};
 use crate::lines::{self, Finished};
 use crate::memory::{Words, c_text, read, read_word};
@@ -41,6 +42,7 @@ struct Call<'a> {
     record: Option<&'static Record>,
     inputs: ManuallyDrop<Option<Fields>>,
     command: Option<Command>,
+    build: Option<Build>,
     saved: Option<Saved>,
     /// Set if the call gives up a reference that the program held.
     references_left: Option<u32>,
@@ -67,6 +69,7 @@ pub unsafe fn trace(index: usize, given: &mut [u64], passed: &mut [u64], down: D
         record: flight::begin_call(index, thread),
         inputs: ManuallyDrop::new(None),
         command: None,
+        build: None,
         saved: None,
         references_left: None,
         last_command: 0,
@@ -83,6 +86,7 @@ pub unsafe fn trace(index: usize, given: &mut [u64], passed: &mut [u64], down: D
         call.track(result, code);
         call.report(result, code);
         call.collect(code);
+        call.build.inspect(|build| build.end(result));
         call.record.inspect(|record| flight::end_call(record));
         call.result_for_the_program(result)
     }
@@ -107,6 +111,7 @@ impl Call<'_> {
             if let Some(command) = &plan.command {
                 self.command = Command::begin(plan, command, given);
             }
+            self.build = Build::begin(plan, self.passed);
         }
         collect::before_call(plan, given);
         if let Some((at, kind)) = plan.released {
@@ -210,8 +215,15 @@ impl Call<'_> {
         unsafe {
             // A link that fails may give a program all the same.
             if let (ResultRole::New(kind), 1..) = (plan.result, result) {
-                references::created(kind, result, plan, given);
-                if kind == ObjectKind::Queue {
+                if let Some(build) = self.build {
+                    build.note_result(result);
+                } else if kind != ObjectKind::Queue {
+                    references::created(kind, result, plan, given);
+                } else if objects::is_held(kind, result) {
+                    // A device has one default queue, which is retained if it is asked for again.
+                    objects::retain(result);
+                } else {
+                    references::created(kind, result, plan, given);
                     profiling::add_queue(plan, given, result, self.hides_profiling);
                 }
             }
@@ -330,7 +342,7 @@ impl Call<'_> {
                     };
                     if positions.blocking.is_some_and(|at| given[at] != 0) {
                         collect::after_waiting_for(command.queue, command.number, true);
-                    } else if is_due {
+                    } else if is_due || commands::is_at_the_limit() {
                         collect::poll(command.queue);
                     }
                 }

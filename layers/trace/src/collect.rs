@@ -4,6 +4,7 @@
 //! flushes, and sets no callback, which would cost more than the launch.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clicd_abi::*;
 use clicd_layer::below;
@@ -20,6 +21,8 @@ use crate::{below as ask, lines, objects, strict, summary, timeline};
 
 /// How many commands are handled for each taking of the lock.
 const BATCH: usize = 8;
+
+static HAS_CONTEXT_DESTRUCTOR: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 enum Outcome {
@@ -215,6 +218,27 @@ pub fn after_finish(queue: u64, number: u64, has_succeeded: bool) {
 pub fn after_release(queue: u64, number: u64) {
     queues::with(queue, |queue| queue.confirm(number));
     all(|queue| queue.is_released);
+    if HAS_CONTEXT_DESTRUCTOR.load(Relaxed) {
+        give_up_released_queues();
+    }
+}
+
+/// An event keeps its context alive, and the program may wait for that context's destructor without
+/// another call. These commands stay counted as unfinished.
+fn give_up_released_queues() {
+    let take = || {
+        let mut all = queues::all()?;
+        let mut released = all.by_handle.values_mut().filter(|it| it.is_released);
+        let command = released.find_map(|queue| queue.take_watched(0, u64::MAX))?;
+        command
+            .row
+            .inspect(|it| it.row.decrement(Counter::InFlight));
+        Some(command.event)
+    };
+    while let Some(event) = take() {
+        // SAFETY: this gives up the tracer's own reference, and the command is forgotten.
+        unsafe { below!(clReleaseEvent(event)) };
+    }
 }
 
 /// After the program has waited for one command.
@@ -244,8 +268,11 @@ pub fn poll(handle: u64) {
     let first = queues::with(handle, |queue| queue.poll_from).unwrap_or(0);
     let unfinished = collect(handle, first..=u64::MAX, true);
     queues::with(handle, |queue| {
-        let is_last = |number: &u64| queue.watched.back().is_none_or(|it| it.number <= *number);
-        let unfinished = unfinished.filter(|number| !queue.is_in_order && !is_last(number));
+        if first == 0 {
+            queue.poll_until = queue.watched.back().map_or(0, |it| it.number);
+        }
+        let unfinished =
+            unfinished.filter(|number| !queue.is_in_order && *number < queue.poll_until);
         queue.poll_from = unfinished.map_or(0, |number| number + 1);
     });
 }
@@ -294,6 +321,11 @@ pub unsafe fn after_call(plan: &Plan, words: &Words, code: cl_int) {
                 array(words[1], words[0])
                     .for_each(|it| after_waiting_for_event(it, code == CL_SUCCESS));
             }
+            (slot::clSetContextDestructorCallback, CL_SUCCESS) => {
+                HAS_CONTEXT_DESTRUCTOR.store(true, Relaxed);
+                all(|queue| queue.is_released);
+                give_up_released_queues();
+            }
             (slot::clGetEventInfo, CL_SUCCESS) if words[2] >= 4 && words[3] != 0 => {
                 match words[1] as cl_event_info {
                     CL_EVENT_COMMAND_EXECUTION_STATUS => {
@@ -325,10 +357,12 @@ fn is_watched(event: u64) -> bool {
 /// A handler that is registered once a driver is at work runs before theirs.
 #[cfg(unix)]
 pub fn prepare_for_exit() {
-    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
     extern "C" fn at_exit() {
-        all(|_| true);
+        // After an `exit` in a signal handler or a callback, this thread may hold the driver's
+        // locks or ours.
+        if !crate::flight::is_in_a_call() && queues::can_be_locked() {
+            all(|_| true);
+        }
     }
 
     static IS_PREPARED: AtomicBool = AtomicBool::new(false);

@@ -36,6 +36,10 @@ pub struct Command {
     previous_unwatched: Option<u64>,
 }
 
+pub fn is_at_the_limit() -> bool {
+    queues::watched_count() >= MAX_WATCHED
+}
+
 /// `None` if the command is not to be timed, and else whether it was picked by chance.
 fn sample(row: &Row, number: u64) -> Option<bool> {
     let measured = row.get(Counter::Timed) + row.get(Counter::Sampled);
@@ -90,7 +94,7 @@ impl Command {
         let watch = match row {
             // A marker's event is not optional, and the tracer must not mend that mistake.
             _ if command.waits.is_none() && !has_event => None,
-            _ if queues::watched_count() >= MAX_WATCHED => None,
+            _ if is_at_the_limit() => None,
             _ if options().strict => Some(false),
             Some(row) if options().device_time => sample(row.row, number),
             // An event of the tracer's own slows a launch, so it is added only where a command can

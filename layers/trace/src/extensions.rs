@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use clicd_abi::*;
 
-use crate::below;
 use crate::hooks::trace_call;
+use crate::{below, strict};
 
 /// Each driver has its own function of a name, so each needs its own of ours. The calls of further
 /// drivers are not traced.
@@ -69,8 +69,12 @@ pub unsafe fn intercept(platform: Option<cl_platform_id>, name: &[u8], theirs: u
         function.name.as_bytes() == name
             && (function.revisions == Revisions::Any || function.revisions.include(revision()))
     };
+    let untraced = || {
+        strict::note_untraced(name);
+        theirs
+    };
     let Some(position) = EXTENSION_FUNCTIONS.iter().position(has_this_signature) else {
-        return theirs;
+        return untraced();
     };
     let hooks = HOOKS[position];
     hooks.index.store(SLOTS + position, Release);
@@ -80,5 +84,5 @@ pub unsafe fn intercept(platform: Option<cl_platform_id>, name: &[u8], theirs: u
             Err(taken_by) => taken_by == theirs,
         };
     let driver = hooks.theirs.iter().position(is_this_drivers);
-    driver.map_or(theirs, |driver| (hooks.ours)()[driver])
+    driver.map_or_else(untraced, |driver| (hooks.ours)()[driver])
 }

@@ -31,11 +31,21 @@ pub fn thread() -> u32 {
 
 /// Threads whose numbers are 128 apart share records. If both are in calls, one may go unrecorded.
 #[inline(always)]
-pub fn begin_call(function: usize, thread: u32) -> Option<&'static Record> {
+fn records_of(thread: u32) -> Option<&'static [Record]> {
     options().state_folder.as_ref()?;
     let first = thread as usize % (FILES * RECORDS_PER_FILE / DEPTH) * DEPTH;
-    let own = &TABLE.file(first / RECORDS_PER_FILE)?[first % RECORDS_PER_FILE..][..DEPTH];
-    let record = own
+    Some(&TABLE.file(first / RECORDS_PER_FILE)?[first % RECORDS_PER_FILE..][..DEPTH])
+}
+
+/// Whether this thread is known to be inside an OpenCL call.
+#[cfg(unix)]
+pub fn is_in_a_call() -> bool {
+    records_of(thread()).is_some_and(|own| own[0].function.load(Relaxed) != 0)
+}
+
+#[inline(always)]
+pub fn begin_call(function: usize, thread: u32) -> Option<&'static Record> {
+    let record = records_of(thread)?
         .iter()
         .find(|record| record.function.load(Relaxed) == 0)?;
     record.thread.store(thread.into(), Relaxed);

@@ -10,6 +10,7 @@
 
 mod arguments;
 mod below;
+mod builds;
 mod call;
 mod call_site;
 mod clock;

@@ -1,7 +1,7 @@
 //! The program's objects: their short names, and how many references it holds to each.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use clicd_abi::ObjectKind;
@@ -108,18 +108,23 @@ struct Shard {
     releases: usize,
 }
 
-static OBJECTS: [Mutex<Shard>; SHARDS] = [const {
+/// The last is a spare. In the child of a fork it stands in for those that a thread of the parent
+/// had locked, each of which has a bit in [`LOST_SHARDS`].
+static OBJECTS: [Mutex<Shard>; SHARDS + 1] = [const {
     Mutex::new(Shard {
         objects: address_map(),
         releases: 0,
     })
-}; SHARDS];
+}; SHARDS + 1];
+static LOST_SHARDS: AtomicUsize = AtomicUsize::new(0);
 static NUMBERS: [AtomicU64; ObjectKind::Event as usize + 1] =
     [const { AtomicU64::new(0) }; ObjectKind::Event as usize + 1];
 static UNTRACKED: AtomicU64 = AtomicU64::new(0);
 
 fn shard(handle: u64) -> MutexGuard<'static, Shard> {
-    lock(&OBJECTS[(mix(handle) >> 20) as usize % SHARDS])
+    let index = (mix(handle) >> 20) as usize % SHARDS;
+    let is_lost = LOST_SHARDS.load(Relaxed) & (1 << index) != 0;
+    lock(&OBJECTS[if is_lost { SHARDS } else { index }])
 }
 
 impl Shard {
@@ -158,6 +163,22 @@ pub fn create(handle: u64, object: Object) -> u64 {
 /// `change` must not use another object.
 pub fn with<T>(handle: u64, change: impl FnOnce(&mut Object) -> T) -> Option<T> {
     shard(handle).objects.get_mut(&handle).map(change)
+}
+
+/// Whether the program holds a reference to an object of this kind and address.
+pub fn is_held(kind: ObjectKind, handle: u64) -> bool {
+    with(handle, |it| it.kind == kind && it.references > 0) == Some(true)
+}
+
+/// Whether an address lies in shared memory that has not been freed. It looks at every object.
+pub fn is_in_an_allocation(address: u64) -> bool {
+    let contains = |(start, object): (&u64, &Object)| {
+        object.kind == ObjectKind::Svm
+            && object.references > 0
+            && address.wrapping_sub(*start) < object.size
+    };
+    let mut shards = OBJECTS.iter().filter_map(lock_without_waiting_long);
+    shards.any(|shard| shard.objects.iter().any(contains))
 }
 
 /// Notes that the driver has handed out this object. A platform or device gets a name.
@@ -212,7 +233,11 @@ pub fn take_unreleased() -> (Vec<Object>, u64) {
 /// A child keeps its parent's names, and does not answer for its objects.
 #[cfg(unix)]
 pub fn disown_all() {
-    for mut shard in OBJECTS.iter().filter_map(lock_without_waiting_long) {
+    for (index, shard) in OBJECTS.iter().enumerate() {
+        let Ok(mut shard) = shard.try_lock() else {
+            LOST_SHARDS.fetch_or(1 << index, Relaxed);
+            continue;
+        };
         for object in shard.objects.values_mut() {
             object.origin = None;
         }

@@ -6,6 +6,7 @@
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use clicd_abi::*;
 use clicd_layer::below;
@@ -209,6 +210,7 @@ unsafe fn profiling_info(passed: &Words, down: Down<'_>) -> u64 {
 /// What a device answers about an event of a queue without profiling. A driver should refuse, but
 /// some give times, and a program may have come to rely on that.
 unsafe fn code_without_profiling(like: cl_event, device: u64) -> cl_int {
+    const TIME_FOR_A_MARKER: Duration = Duration::from_millis(100);
     static CODES: Mutex<AddressMap<u64, cl_int>> = Mutex::new(address_map());
     if let Some(code) = lock(&CODES).get(&device) {
         return *code;
@@ -228,6 +230,12 @@ unsafe fn code_without_profiling(like: cl_event, device: u64) -> cl_int {
             let code = (below!(clEnqueueMarker(queue, &mut marker)) == CL_SUCCESS).then(|| {
                 // Not `clFinish`, which could deadlock if this is a callback on the driver's thread.
                 below!(clFlush(queue));
+                let began = Instant::now();
+                while ask::event_status(marker) > Some(CL_COMPLETE)
+                    && began.elapsed() < TIME_FOR_A_MARKER
+                {
+                    std::thread::yield_now();
+                }
                 let place = (&raw mut time).cast();
                 let code = below!(clGetEventProfilingInfo(
                     marker,

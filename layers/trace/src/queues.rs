@@ -55,6 +55,8 @@ pub struct Queue {
     /// When events were last looked at without a wait, and the number from which to go on.
     pub last_poll: u64,
     pub poll_from: u64,
+    /// Past this number, polling goes back to the commands that it left unfinished.
+    pub poll_until: u64,
     pub tracks: Tracks,
 }
 
@@ -150,6 +152,12 @@ pub fn watched_count() -> usize {
 
 pub fn all() -> Option<MutexGuard<'static, Queues>> {
     (!IS_LOST.load(Relaxed)).then(|| lock(&QUEUES))
+}
+
+/// False if the lock's holder may never go on, as when a signal handler has interrupted it.
+#[cfg(unix)]
+pub fn can_be_locked() -> bool {
+    crate::sync::lock_without_waiting_long(&QUEUES).is_some()
 }
 
 pub fn with<T>(handle: u64, change: impl FnOnce(&mut Queue) -> T) -> Option<T> {

@@ -23,7 +23,7 @@ fn kind_in_answer(query: u64) -> Option<ObjectKind> {
     }
 }
 
-fn new_object(kind: ObjectKind, plan: &Plan) -> Object {
+pub fn new_object(kind: ObjectKind, plan: &Plan) -> Object {
     // Events are made in inner loops, where only `--strict` is worth a walk of the stack.
     let has_site = options().strict || (options().summary && kind != ObjectKind::Event);
     let origin = Origin {

@@ -34,6 +34,9 @@ struct Argument {
 /// By kernel, then by the argument's index.
 static ARGUMENTS: Mutex<AddressMap<u64, BTreeMap<u64, Argument>>> = Mutex::new(address_map());
 
+static MAY_MISS_EVENTS: AtomicBool = AtomicBool::new(false);
+static MAY_MISS_OTHERS: AtomicBool = AtomicBool::new(false);
+
 /// Tells the command to end with a failing status.
 pub fn fail() {
     static HAS_FAILED: AtomicBool = AtomicBool::new(false);
@@ -66,6 +69,36 @@ fn report(fault: &str, plan: &Plan, object: String, words: String) {
     }
 }
 
+/// The program has looked up an extension function that is not traced. An object that it makes may
+/// lie where a released one did.
+pub fn note_untraced(name: &[u8]) {
+    let name = String::from_utf8_lossy(name);
+    if FUNCTIONS.iter().any(|function| function.name == name) {
+        return;
+    }
+    if name.starts_with("clEnqueue") || name.contains("Event") {
+        MAY_MISS_EVENTS.store(true, Relaxed);
+    } else if name.starts_with("clCreate") || name.contains("Alloc") || name.contains("Import") {
+        MAY_MISS_OTHERS.store(true, Relaxed);
+    }
+}
+
+fn can_be_sure_of(kind: ObjectKind) -> bool {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    let may_miss = match kind {
+        ObjectKind::Event => MAY_MISS_EVENTS.load(Relaxed),
+        _ => MAY_MISS_OTHERS.load(Relaxed),
+    };
+    if may_miss && !HAS_WARNED.swap(true, Relaxed) {
+        output::warn(format_args!(
+            "--strict passes over a use of a released {}, because the program has an extension \
+             function that is not traced and may have made another at that address",
+            short_name(kind)
+        ));
+    }
+    !may_miss
+}
+
 fn is_gone(object: &Object) -> bool {
     object.is_released() && !object.is_borrowed
 }
@@ -76,9 +109,8 @@ fn is_gone(object: &Object) -> bool {
 /// `words` are arguments of the plan's function, and keep OpenCL's rules but for their objects.
 pub unsafe fn check(plan: &Plan, words: &Words) {
     let check_use = |at: Position, handle: u64, is_fault: &dyn Fn(&Object) -> bool| {
-        if let Some(name) =
-            objects::with(handle, |it| is_fault(it).then(|| it.to_string())).flatten()
-        {
+        let fault = objects::with(handle, |it| is_fault(it).then(|| (it.kind, it.to_string())));
+        if let Some((_, name)) = fault.flatten().filter(|(kind, _)| can_be_sure_of(*kind)) {
             let words = format!("uses {name} as {}", plan.name_at(at));
             report("use_after_release", plan, name, words);
         }
@@ -97,7 +129,12 @@ pub unsafe fn check(plan: &Plan, words: &Words) {
                 list(count).for_each(|it| check_kind(ObjectKind::Svm, it))
             }
             // Elsewhere it may be host memory, which can lie where an allocation once did.
-            Role::SvmPointer if plan.kernel.is_some() => check_kind(ObjectKind::Svm, words[at]),
+            Role::SvmPointer if plan.kernel.is_some() => {
+                let is_freed = objects::with(words[at], |it| is_gone(it)) == Some(true);
+                if is_freed && !objects::is_in_an_allocation(words[at]) {
+                    check_kind(ObjectKind::Svm, words[at]);
+                }
+            }
             Role::Released(kind) => {
                 check_use(at, words[at], &|it| it.kind == kind && it.is_released());
                 check_last_release(plan, words[at]);

@@ -19,6 +19,22 @@ fn a_correct_program_passes_in_silence() {
 }
 
 #[test]
+fn a_build_callback_may_release_its_program() {
+    let machine = quiet();
+    let trace = queuing(&machine, "--strict --errors --dump d", "callbacks").expect_noisy("done");
+    // The log could not be had from a program that is gone.
+    assert_line(&trace, &["error", "no good"]);
+    assert!(!trace.contains("strict:"), "{trace}");
+}
+
+#[test]
+fn the_tracers_events_keep_no_context_alive() {
+    for options in ["--strict --errors", "--device-time"] {
+        queuing(&quiet(), options, "destructor").expect_noisy("destroyed|done");
+    }
+}
+
+#[test]
 fn each_fault_is_named_and_fails_the_run() {
     for (steps, words) in [
         (

@@ -194,7 +194,7 @@ unsafe fn record(
                 positions: objects.positions,
                 awaited: own.iter().filter_map(|it| retained(*it)).collect(),
                 has_waited_for_all: AtomicBool::new(false),
-                has_waited_for_reads: AtomicBool::new(false),
+                has_given_up_on_reads: AtomicBool::new(false),
             }
             .finish(),
             Err(why) => {

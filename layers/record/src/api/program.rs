@@ -344,7 +344,8 @@ pub unsafe fn clLinkProgram(
             error.write_unaligned(code);
         }
         add_built(program, Arc::new(linked));
-        note_failure(program, code);
+        // A callback may have released the new program, so its log cannot be asked for.
+        note_failure(notify.map_or(program, |_| Handle::NULL), code);
         program
     }
 }
