@@ -8,7 +8,7 @@ use super::mutants::check_mutant;
 use super::{check, subjects};
 use crate::json_of;
 
-/// Each is in `docs/drivers.md`. The check fails on any other finding, and on one that is gone.
+/// `docs/drivers.md` describes them. The check fails on any other finding, and on one that is gone.
 const KNOWN_FAILURES: [(&str, &str); 4] = [
     (
         POCL,

@@ -26,6 +26,9 @@ fn create_by(test: &Fixture, slot: usize) -> Outcome {
         other => other?,
     };
     let devices = test.bytes(Target::Context(context), CL_CONTEXT_DEVICES)?;
+    if slot == slot::clCreateContextFromType && test.omits(slot, "properties") {
+        return require(!devices.is_empty(), "made a context without a device");
+    }
     let wanted = (test.device.handle().0 as usize).to_ne_bytes();
     require(
         devices.chunks(wanted.len()).any(|it| it == wanted),

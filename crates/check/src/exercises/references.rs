@@ -139,9 +139,10 @@ pub fn device(test: &Fixture) -> Outcome<Counted> {
 impl Counted {
     fn expect_change(&self, test: &Fixture, call: &dyn Fn() -> Outcome, change: i64) -> Outcome {
         let before = test.number(self.target, self.query)?;
+        let table = routing::table_of(self.object);
         call()?;
         require(
-            routing::table_of(self.object).is_some(),
+            routing::table_of(self.object) == table,
             "destroyed the object",
         )?;
         let is_right = test.number(self.target, self.query)? == before.wrapping_add_signed(change);
