@@ -54,11 +54,11 @@ impl Once {
     #[inline]
     pub fn run(&self, work: impl FnOnce()) {
         if !self.is_done.load(Acquire) && self.claim_or_wait() {
-            let claim = Claim(self);
-            work();
-            self.sanitizer.synchronise();
-            self.is_done.store(true, Release);
-            drop(claim);
+            clicd_os::with_guard(Claim(self), |_| {
+                work();
+                self.sanitizer.synchronise();
+                self.is_done.store(true, Release);
+            });
         } else if self.is_done.load(Acquire) {
             self.sanitizer.synchronise();
         }

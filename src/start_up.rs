@@ -36,23 +36,22 @@ pub fn ensure(bottom: &'static DispatchTable) {
 #[cold]
 fn start_up(bottom: &'static DispatchTable) {
     let _quiet = QuietLinker::begin();
-    let mut progress = Progress {
-        chain: None,
-        is_finished: false,
-    };
-    if state::loader().is_none() {
-        load_drivers();
-    }
-    if let Some(loader) = state::loader() {
-        if loader.chain.get().is_none() {
-            start_layers(loader, bottom, &mut progress.chain);
+    clicd_os::with_guard(Progress::default(), |progress| {
+        if state::loader().is_none() {
+            load_drivers();
         }
-        finish(loader);
-    }
-    progress.is_finished = true;
+        if let Some(loader) = state::loader() {
+            if loader.chain.get().is_none() {
+                start_layers(loader, bottom, &mut progress.chain);
+            }
+            finish(loader);
+        }
+        progress.is_finished = true;
+    });
 }
 
 /// Saves what must survive if start-up is left by unwinding.
+#[derive(Default)]
 struct Progress {
     chain: Option<Chain>,
     is_finished: bool,

@@ -44,15 +44,20 @@ static intptr_t result_of(pthread_t thread) {
 /* pthread_exit unwinds the stack as an exception does, and the clean-up shows that it came through. */
 enum { LEFT = 7 };
 void leave(void) { pthread_exit((void *)LEFT); }
-static void note_unwinding(int *unused) { printf("unwound "); }
+static void note_unwinding(void *unused) { printf("unwound "); }
+#ifdef __GLIBC__
+#define GUARD int guard __attribute__((cleanup(note_unwinding))) = 0
+#else /* musl does not unwind, and only runs the thread's clean-up handlers */
+#define GUARD int guard = 0; struct __ptcb record; _pthread_cleanup_push(&record, note_unwinding, &guard)
+#endif
 
 static void *leave_from_event(void *unused) {
-  int guard __attribute__((cleanup(note_unwinding))) = 0;
+  GUARD;
   return (void *)(intptr_t)clSetEventCallback(device_of(first_platform()), guard, leave, NULL);
 }
 
 static void *leave_from_context(void *unused) {
-  int guard __attribute__((cleanup(note_unwinding))) = 0;
+  GUARD;
   return clCreateContextFromType(NULL, TYPE_ALL, (void *)leave, NULL, &guard);
 }
 
@@ -65,7 +70,7 @@ static void *start_with_cancellation_pending(void *unused) {
 
 /* The driver or the layer leaves the thread, or blocks after making the file `starting`, in its first call only. */
 static void *start_and_be_interrupted(void *unused) {
-  int guard __attribute__((cleanup(note_unwinding))) = 0;
+  GUARD;
   return (void *)(intptr_t)(guard + !first_platform());
 }
 

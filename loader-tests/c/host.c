@@ -29,7 +29,9 @@ static int open_descriptors(void) {
 }
 
 static size_t heap_in_use(void) {
-#if __GLIBC_PREREQ(2, 33)
+#ifndef __GLIBC__
+  abort(); /* musl has no such count */
+#elif __GLIBC_MINOR__ >= 33
   return mallinfo2().uordblks;
 #else
   return mallinfo().uordblks;

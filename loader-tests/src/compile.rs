@@ -70,6 +70,11 @@ fn compile_for(target: &Target, source: &Path, flags: &[&str]) -> PathBuf {
         for folder in [generated, &headers, &public_headers] {
             command.arg("-I").arg(folder);
         }
+        if let Some(unwinder) = target.unwinder() {
+            // It names glibc's symbol versions, which musl ignores.
+            command.arg(&unwinder).arg("-Wl,--allow-shlib-undefined");
+            command.arg("-L").arg(unwinder.parent().unwrap());
+        }
         let done = command
             .arg("-L")
             .arg(target.loader.parent().unwrap())

@@ -49,6 +49,9 @@ impl Machine {
             lib,
         };
         machine.use_loader(&Target::current().loader);
+        if let Some(unwinder) = Target::current().unwinder() {
+            fs::copy(unwinder, machine.lib.join("libgcc_s.so.1")).unwrap();
+        }
         machine
     }
 

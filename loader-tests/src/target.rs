@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 /// The target that the tests themselves are built for.
 pub const HOST: &str = env!("TARGET");
 
+const MUSL: &str = "x86_64-unknown-linux-musl";
+
 /// The system that the tested files are for.
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -36,6 +38,7 @@ impl Target {
                 "qemu-aarch64 -L /usr/aarch64-linux-gnu",
             ),
             "i686-unknown-linux-gnu" => ("i686-linux-gnu-gcc", ""),
+            MUSL => ("musl-gcc", ""),
             "x86_64-pc-windows-gnu" => ("x86_64-w64-mingw32-gcc", "wine"),
             "i686-pc-windows-gnu" => ("i686-w64-mingw32-gcc", ""),
             _ => panic!("the tests know no way to build for {triple}"),
@@ -52,6 +55,17 @@ impl Target {
             loader: build_loader(triple),
             mock,
         }
+    }
+
+    /// musl never unloads a library, and does not unwind a thread that is cancelled.
+    pub fn has_musl(&self) -> bool {
+        self.triple == MUSL
+    }
+
+    /// `libgcc_s.so.1`, where the target's C library comes without one.
+    pub fn unwinder(&self) -> Option<PathBuf> {
+        let path = || env::var_os("CLICD_TEST_MUSL_UNWINDER").expect("set by setup-targets");
+        self.has_musl().then(|| path().into())
     }
 
     pub fn tracer(&self) -> PathBuf {
@@ -72,8 +86,11 @@ pub fn uses_portable_fast_path() -> bool {
     env::var_os("CLICD_TEST_PORTABLE_FAST_PATH").is_some()
 }
 
-/// For release, as users get it.
+/// For release, as users get it. `CLICD_TEST_LOADER` names a `libOpenCL.so` that is already built.
 fn build_loader(triple: &str) -> PathBuf {
+    if let Some(given) = env::var_os("CLICD_TEST_LOADER") {
+        return given.into();
+    }
     let mut build = Build::new(triple, "clicd-loader").release();
     if uses_portable_fast_path() {
         build = build.in_folder("portable-fast-path");

@@ -20,7 +20,7 @@ pub fn paths_of_this_process(privileged: bool) -> Vec<PathBuf> {
     }
     let script = executable
         .as_deref()
-        .and_then(|it| script_of(it, env::args_os().skip(1)));
+        .and_then(|it| script_of(it, clicd_os::arguments().into_iter().skip(1)));
     let all = [script, clicd_os::started_as(), executable];
     all.into_iter().flatten().collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use clicd_loader_tests::{Machine, assert_line, mock};
+use clicd_loader_tests::{Machine, Target, assert_line, mock};
 
 use crate::dispatch::assert_sweep;
 
@@ -79,7 +79,7 @@ fn a_layer_can_hook_the_functions_that_the_loader_implements() {
 fn unusable_layers_are_skipped_with_a_reason() {
     let machine = Machine::with([("A", mock())]);
     let unusable = [
-        ("libgone.so".into(), "cannot open shared object file"),
+        ("libgone.so".into(), "No such file or directory"),
         (
             machine.layer("future", &["-DNEW", "-DAPI_VERSION=200"]),
             "API version 200",
@@ -155,7 +155,11 @@ fn no_call_enters_a_layer_that_has_ended() {
             &machine.layer("y", &["-DOLD", "-DCALLS_LATE", way_down]),
         ];
         let run = machine.client("flush").env_list("OPENCL_LAYERS", layers);
-        run.expect("y(old) x A.clFlush|end of x: A.clFlush|late y: A.clFlush");
+        // musl runs the layer's destructor before ours.
+        run.expect(match Target::current().has_musl() {
+            true => "y(old) x A.clFlush|late y: x A.clFlush|end of x: A.clFlush",
+            false => "y(old) x A.clFlush|end of x: A.clFlush|late y: A.clFlush",
+        });
     }
 }
 

@@ -46,7 +46,10 @@ fn destructors_after_ours_reach_the_driver_even_if_first_use_was_before_main() {
     run()
         .env("OCL_ICD_PLATFORM_SORT", "none")
         .env("LD_PRELOAD", early)
-        .expect("A B|A.clFlush|late A.clFlush");
+        .expect(match Target::current().has_musl() {
+            true => "A B|late A.clFlush|A.clFlush",
+            false => "A B|A.clFlush|late A.clFlush",
+        });
 }
 
 #[test]
@@ -182,9 +185,14 @@ fn a_plugins_constructor_does_not_deadlock_with_other_threads() {
     plugin(&machine, "-DWAITS_FOR_WORKER");
     host(&machine, "peer0=libplugin.so").expect("A.clCreateCommandQueueWithProperties");
     plugin(&machine, "-DRACES_START_UP");
-    host(&machine, "peer0=libplugin.so open1=libOpenCL.so.1 flush1")
-        .env("CLICD_LOG_FILE", "log")
-        .expect("no device|A.clFlush");
+    let run = host(&machine, "peer0=libplugin.so open1=libOpenCL.so.1 flush1");
+    let printed = run.env("CLICD_LOG_FILE", "log").succeed().joined();
+    if Target::current().has_musl() {
+        // musl holds no lock during a constructor, so start-up can finish first.
+        assert!(printed.ends_with("|A.clFlush") && !printed.contains("no device"));
+        return;
+    }
+    assert_eq!(printed, "no device|A.clFlush");
     // The constructor called three times, and only its first call waited.
     let log = fs::read_to_string(machine.root().join("log")).unwrap();
     assert_eq!(

@@ -19,7 +19,7 @@ fn info_tells_the_whole_story() {
             "gone.icd",
             "libgone.so",
             "skipped",
-            "cannot open shared object file",
+            "No such file or directory",
             " ms]",
         ],
     );
@@ -197,7 +197,7 @@ fn a_program_can_ask_why_there_is_no_platform() {
     let report = machine.client("report=1").succeed().stdout;
     assert_line(
         &report,
-        &["gone.icd", "libgone.so", "cannot open shared object file"],
+        &["gone.icd", "libgone.so", "No such file or directory"],
     );
     assert_line(&report, &["no OpenCL platform"]);
     machine.client("report=3").expect("CL_INVALID_VALUE");

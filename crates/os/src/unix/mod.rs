@@ -24,7 +24,7 @@ pub use library::{
 };
 pub use pages::{is_executable, is_readable};
 pub use process::{
-    NoCancellation, NoErrorDialogs, is_exiting, is_privileged, started_as, take_stdout, thread_id,
-    user_id,
+    NoCancellation, NoErrorDialogs, arguments, is_exiting, is_privileged, set_umask, started_as,
+    take_stdout, thread_id, user_id,
 };
 pub use strings::{collate, string_from_bytes};

@@ -1,6 +1,6 @@
 //! The process: its privileges, its threads and its standard output.
 
-use std::ffi::c_int;
+use std::ffi::{OsString, c_int};
 use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
@@ -35,10 +35,29 @@ pub fn started_as() -> Option<PathBuf> {
     }
 }
 
+/// The program's arguments, with its name first.
+pub fn arguments() -> Vec<OsString> {
+    if cfg!(target_env = "musl") {
+        // musl passes none to a library's constructors, where the standard library looks for them.
+        let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        let words = line.split(|byte| *byte == 0);
+        return words
+            .map(|word| super::strings::string_from_bytes(word.into()))
+            .collect();
+    }
+    std::env::args_os().collect()
+}
+
 /// The effective user.
 pub fn user_id() -> u32 {
     // SAFETY: the call has no precondition.
     unsafe { libc::geteuid() }
+}
+
+/// Sets the permissions that this process's new files and folders lack.
+pub fn set_umask(mask: libc::mode_t) {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::umask(mask) };
 }
 
 /// Not 0, and different for each running thread. It needs no thread-local storage.

@@ -27,8 +27,8 @@ pub use library::{
 pub use owner::has_trusted_owner;
 pub use pages::{CodeMap, is_constant_data, is_executable, is_readable};
 pub use process::{
-    NoCancellation, NoErrorDialogs, is_32_bit_on_64, is_exiting, is_privileged, started_as,
-    thread_id,
+    NoCancellation, NoErrorDialogs, arguments, is_32_bit_on_64, is_exiting, is_privileged,
+    started_as, thread_id,
 };
 pub use stack::{callers, offset_in_module};
 pub use wide::{collate, string_from_bytes};

@@ -122,3 +122,8 @@ pub fn is_32_bit_on_64() -> bool {
         && unsafe { IsWow64Process(GetCurrentProcess(), &mut answer) } != 0
         && answer != 0
 }
+
+/// The program's arguments, with its name first.
+pub fn arguments() -> Vec<std::ffi::OsString> {
+    std::env::args_os().collect()
+}
