@@ -1,5 +1,12 @@
 //! The defaults that a packager can set when building.
 
+use std::path::{Path, PathBuf};
+
+use clicd_os::paths::split_paths;
+
+/// At the start of a default folder, it stands for the folder that holds the library.
+const ORIGIN: &str = "$ORIGIN";
+
 /// The variables that the build reads.
 pub const BUILD_VARIABLES: [&str; 3] = [
     "CLICD_DEFAULT_VENDOR_PATH",
@@ -22,6 +29,24 @@ pub const LAYER_FOLDERS: &str = match option_env!("CLICD_DEFAULT_LAYER_PATH") {
     None if cfg!(target_os = "android") => "/system/vendor/Khronos/OpenCL/layers",
     None => "/etc/OpenCL/layers",
 };
+
+/// The folders of one of those lists that do not depend on where the library is.
+pub fn fixed_folders(list: &str) -> Vec<PathBuf> {
+    let mut folders = split_paths(list.as_ref());
+    folders.retain(|folder| !folder.starts_with(ORIGIN));
+    folders
+}
+
+/// The other folders, for a library in the folder that `origin` gives.
+pub fn relative_folders(list: &str, origin: impl Fn() -> Option<PathBuf>) -> Vec<PathBuf> {
+    let locate = |folder: &Path| {
+        let rest = folder.strip_prefix(ORIGIN).ok()?;
+        let folder = origin()?.join(rest);
+        Some(folder.canonicalize().unwrap_or(folder))
+    };
+    let folders = split_paths(list.as_ref());
+    folders.iter().filter_map(|it| locate(it)).collect()
+}
 
 /// The system's settings file, except on Windows.
 pub const SETTINGS_FILE: &str = "/etc/OpenCL/clicd.conf";

@@ -1,12 +1,12 @@
 //! The drivers that a program's own loader would have found, where ours was preloaded in its place.
 //!
 //! Conda's loader reads a folder in its environment, and the one in pyopencl's wheel reads a folder
-//! in the wheel.
+//! in the wheel. A build of ours for such an environment has a folder there too.
 #![forbid(unsafe_code)]
 
 use std::path::PathBuf;
 
-use clicd_config::Settings;
+use clicd_config::{Settings, defaults};
 
 /// Empty where the program has no loader of its own, or its drivers are not wanted.
 #[derive(Debug, Default)]
@@ -24,15 +24,35 @@ pub(crate) struct ReplacedLoader {
     pub library_folder: PathBuf,
 }
 
+/// Links to the library are not followed: conda may link it from a cache that environments share.
+pub(crate) fn own_folder() -> Option<PathBuf> {
+    let path = clicd_os::module_path(clicd_os::own_function())?;
+    path.parent()?.canonicalize().ok()
+}
+
 impl ProgramDrivers {
+    pub fn find(settings: &Settings) -> Self {
+        let mut found = Self::of_replaced_loaders(settings);
+        let vendor_folders = defaults::relative_folders(defaults::VENDOR_FOLDERS, own_folder);
+        if settings.vendor_path.is_none() && !vendor_folders.is_empty() {
+            found
+                .loaders
+                .extend(own_folder().map(|library_folder| ReplacedLoader {
+                    vendor_folders,
+                    library_folder,
+                }));
+        }
+        found
+    }
+
     /// Windows has no preloading.
     #[cfg(windows)]
-    pub fn find(_: &Settings) -> Self {
+    fn of_replaced_loaders(_: &Settings) -> Self {
         Self::default()
     }
 
     #[cfg(unix)]
-    pub fn find(settings: &Settings) -> Self {
+    fn of_replaced_loaders(settings: &Settings) -> Self {
         if settings.privileged || !settings.program_drivers.unwrap_or_else(unix::is_preloaded) {
             return Self::default();
         }

@@ -12,7 +12,7 @@ use clicd_os::paths::{is_bare, is_same_file, split_paths};
 use crate::candidate::{Candidate, Place};
 use crate::listing::{ListedFile, Listing};
 use crate::order::Rank;
-use crate::program_loader::{ProgramDrivers, ReplacedLoader};
+use crate::program_loader::{ProgramDrivers, ReplacedLoader, own_folder};
 use crate::skip::Skip;
 use crate::source::Source;
 use crate::vendors::Vendor;
@@ -30,18 +30,19 @@ pub struct Search {
 impl Search {
     /// The drivers of any program that has no loader of its own.
     pub fn for_drivers(settings: &Settings) -> Self {
-        Self::for_drivers_in(defaults::VENDOR_FOLDERS.as_ref(), settings)
+        let folders = defaults::fixed_folders(defaults::VENDOR_FOLDERS);
+        Searcher::new(settings).drivers(folders, &ProgramDrivers::default())
     }
 
     /// With other default folders, such as those of another loader.
     pub fn for_drivers_in(default_folders: &OsStr, settings: &Settings) -> Self {
-        Searcher::new(settings).drivers(default_folders, &ProgramDrivers::default())
+        Searcher::new(settings).drivers(split_paths(default_folders), &ProgramDrivers::default())
     }
 
     /// The drivers of the running program, with those that its own loader would have found.
     pub fn for_drivers_of_this_process(settings: &Settings) -> Self {
         Searcher::new(settings).drivers(
-            defaults::VENDOR_FOLDERS.as_ref(),
+            defaults::fixed_folders(defaults::VENDOR_FOLDERS),
             &ProgramDrivers::find(settings),
         )
     }
@@ -67,7 +68,7 @@ impl<'a> Searcher<'a> {
         }
     }
 
-    fn drivers(mut self, default_folders: &OsStr, program: &ProgramDrivers) -> Search {
+    fn drivers(mut self, default_folders: Vec<PathBuf>, program: &ProgramDrivers) -> Search {
         let settings = self.settings;
         for (index, library) in settings.filenames.iter().enumerate() {
             let candidate = Candidate::new(Source::Variable(OCL_ICD_FILENAMES), library.into());
@@ -79,12 +80,19 @@ impl<'a> Searcher<'a> {
                 ..candidate
             });
         }
-        let folders = split_paths(settings.vendor_path.as_deref().unwrap_or(default_folders));
+        let folders = settings
+            .vendor_path
+            .as_deref()
+            .map_or(default_folders, split_paths);
         let is_default = settings.vendors.is_none() && settings.vendor_path.is_none();
         match &settings.vendors {
-            Some(list) => split_paths(list)
-                .into_iter()
-                .for_each(|item| self.add_vendors_item(item, &folders)),
+            Some(list) => {
+                let own = program.loaders.iter().flat_map(|it| &it.vendor_folders);
+                let folders: Vec<PathBuf> = own.chain(&folders).cloned().collect();
+                for item in split_paths(list) {
+                    self.add_vendors_item(item, &folders);
+                }
+            }
             None if program.loaders.is_empty() => folders
                 .iter()
                 .for_each(|it| self.add_vendor_folder(it, is_default)),
@@ -130,12 +138,13 @@ impl<'a> Searcher<'a> {
 
     fn layers(mut self) -> Search {
         let settings = self.settings;
-        for folder in split_paths(
-            settings
-                .layer_path
-                .as_deref()
-                .unwrap_or(defaults::LAYER_FOLDERS.as_ref()),
-        ) {
+        let default_folders = || {
+            let mut folders = defaults::relative_folders(defaults::LAYER_FOLDERS, own_folder);
+            folders.extend(defaults::fixed_folders(defaults::LAYER_FOLDERS));
+            folders
+        };
+        let list = settings.layer_path.as_deref();
+        for folder in list.map_or_else(default_folders, split_paths) {
             let files = Listing::of(&folder, ".lay").map(|mut listing| {
                 // The order decides which layer sees a call first, and both other loaders go by the
                 // locale.

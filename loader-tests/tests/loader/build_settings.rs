@@ -23,7 +23,9 @@ fn a_packager_sets_the_default_folders_and_the_sort() {
             .as_os_str()
             .as_encoded_bytes(),
     );
-    let folders = std::env::join_paths([&machine.vendors, &machine.root().join("more")]).unwrap();
+    let more = machine.root().join("more");
+    let folders = [Path::new("$ORIGIN/../etc"), &machine.vendors, &more];
+    let folders = std::env::join_paths(folders).unwrap();
 
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build-settings");
     let build = |sort: &str| {
@@ -69,4 +71,14 @@ fn a_packager_sets_the_default_folders_and_the_sort() {
         .env("OCL_ICD_PLATFORM_SORT", "devices")
         .expect("B A");
     client("list").env("OPENCL_VENDOR_PATH", "more").expect("B");
+
+    // The library is a link into a cache, in a prefix that only the link's place can tell.
+    let driver = machine.library("C", mock());
+    machine.write("an env/etc/c.icd", driver.as_os_str().as_encoded_bytes());
+    let lib = machine.write("an env/lib/other", "").with_file_name("");
+    std::os::unix::fs::symlink(machine.loader(), lib.join("libOpenCL.so.1")).unwrap();
+    let list = || client("list").env("LD_LIBRARY_PATH", &lib);
+    list().expect("C A B");
+    list().env("OCL_ICD_VENDORS", "c.icd").expect("C");
+    list().env("OPENCL_VENDOR_PATH", "more").expect("B");
 }

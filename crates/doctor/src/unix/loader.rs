@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clicd_config::defaults;
 use clicd_config::settings::OCL_ICD_VENDORS;
 use clicd_dispatch::loaders::{LOADER_SONAME, built_in_vendor_folders};
-use clicd_os::paths::{is_bare, is_same_file, split_paths};
+use clicd_os::paths::{is_bare, is_same_file};
 use clicd_probe::{Conditions, ProbeKind, Prober};
 use memchr::memmem;
 
@@ -24,6 +24,9 @@ pub const UNVERSIONED: &str = "libOpenCL.so";
 
 /// A loader lists its folders before it opens any driver, so it need not get further.
 const TIME_TO_LIST_FOLDERS: Duration = Duration::from_secs(1);
+
+/// The first default folder of clicd's conda package.
+const IN_ENVIRONMENT: &str = "$ORIGIN/../etc/OpenCL/vendors";
 
 const MAX_CALLERS: usize = 8;
 
@@ -253,13 +256,18 @@ impl Host {
             .collect();
         built_in.dedup();
         let folders = match built_in.len() {
-            _ if loader.kind == LoaderKind::Clicd => None,
+            _ if loader.kind == LoaderKind::Clicd => memmem::find(&text, IN_ENVIRONMENT.as_bytes())
+                .map(|_| {
+                    let origin = || path.parent().map(Path::to_owned);
+                    let own = defaults::relative_folders(IN_ENVIRONMENT, origin);
+                    [own, defaults::fixed_folders(defaults::VENDOR_FOLDERS)].concat()
+                }),
             1 => Some(built_in),
             _ => self
                 .folders_listed_by(&loader)
                 .or_else(|| self.first_that_exists(built_in)),
         };
-        let folders = folders.unwrap_or_else(|| split_paths(defaults::VENDOR_FOLDERS.as_ref()));
+        let folders = folders.unwrap_or_else(|| defaults::fixed_folders(defaults::VENDOR_FOLDERS));
         // An environment's own folder lies beside its loader, also under a stand-in root.
         let prefix = path.ancestors().nth(2).filter(|it| it.parent().is_some());
         let locate = |folder: &PathBuf| match prefix {
