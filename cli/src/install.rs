@@ -19,6 +19,10 @@ pub struct InstallArgs {
     /// Set aside the files that are in the way; uninstall puts them back
     #[arg(long)]
     force: bool,
+
+    /// Install only the loader, and the files by which pkg-config and CMake find it
+    #[arg(long)]
+    loader_only: bool,
 }
 
 /// Remove what `clicd install` installed, and put back what it set aside
@@ -56,7 +60,7 @@ mod unix {
 
     use anyhow::Result;
     use clap_complete::Shell;
-    use clicd_install::{Destination, RELEASE};
+    use clicd_install::{Destination, Parts, RELEASE};
     use clicd_os::text::{counted, escape};
 
     use super::{InstallArgs, PlaceArgs, UninstallArgs};
@@ -74,9 +78,15 @@ mod unix {
 
     /// `command` is the whole command line's definition, for the man pages and the completions.
     pub fn install(args: &InstallArgs, command: clap::Command) -> Result<ExitCode> {
+        let parts = if args.loader_only {
+            Parts::LoaderOnly
+        } else {
+            let manuals = manuals(command)?;
+            Parts::Everything { manuals }
+        };
         let done = clicd_install::install(
             &args.place.destination(),
-            manuals(command)?,
+            parts,
             args.force,
             &terminal::tell,
         )?;

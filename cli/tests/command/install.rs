@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use clicd_config::settings::VARIABLES;
-use clicd_loader_tests::{Machine, assert_line, mock};
+use clicd_loader_tests::{Machine, assert_line, compile, mock};
 
 use crate::clicd;
 
@@ -342,6 +342,77 @@ fn an_installation_that_stopped_can_be_finished_or_undone() {
             finishes
         );
         assert_eq!(snapshot(&machine), before);
+    }
+}
+
+#[test]
+fn the_loader_can_be_installed_alone_and_the_rest_added_or_taken_away() {
+    let machine = Machine::with([("A", mock())]);
+    fs::remove_file(machine.loader()).unwrap();
+    let before = snapshot(&machine);
+    clicd(&machine, "install --prefix p --loader-only").succeed();
+    let alone = snapshot(&machine);
+    let files = alone
+        .keys()
+        .filter(|path| !before.contains_key(*path) && !path.is_dir());
+    let names: Vec<_> = files.map(|path| path.file_name().unwrap()).collect();
+    let wanted = "libOpenCL.so libOpenCL.so.1 libOpenCL.so.1.0.0 OpenCL.pc installed.json \
+                  OpenCLICDLoaderConfig.cmake OpenCLICDLoaderConfigVersion.cmake";
+    assert_eq!(names, wanted.split(' ').collect::<Vec<_>>());
+
+    clicd(&machine, "install --prefix p").succeed();
+    assert!(machine.root().join("p/bin/clicd").exists());
+    let ran = clicd(&machine, "install --prefix p --loader-only").succeed();
+    assert_line(&ran.stderr, &["removed", "of the earlier installation"]);
+    assert_eq!(snapshot(&machine), alone);
+    let client = machine.client("list").env("LD_LIBRARY_PATH", "p/lib");
+    client.expect("A");
+}
+
+/// Runs the command, and says whether it was killed before this one of its changes.
+fn is_killed_at(step: u32, machine: &Machine, words: &str) -> bool {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients/kill_at_step.c");
+    let ran = clicd(machine, words)
+        .env(
+            "LD_PRELOAD",
+            compile(&source, &["-shared", "-fPIC", "-ldl"]),
+        )
+        .env("KILL_AT", step.to_string())
+        .finish();
+    assert!(ran.status.code().is_none_or(|code| code == 0), "{ran:?}");
+    ran.status.code().is_none()
+}
+
+#[test]
+fn a_run_that_is_killed_at_any_step_leaves_nothing_after_uninstall() {
+    let install = "install --prefix p/q --loader-only --force";
+    let uninstall = "uninstall --prefix p/q";
+    // Whether other loaders are there, and the commands before and after the one that is killed.
+    for (has_others, earlier, killed, later) in [
+        (false, None, install, None),
+        (true, None, install, None),
+        (true, None, install, Some(install)),
+        (false, Some(install), uninstall, None),
+        (true, Some(install), uninstall, None),
+    ] {
+        let machine = Machine::new();
+        if has_others {
+            machine.write("p/q/lib/libOpenCL.so.1.0.0", "one loader");
+            machine.write("p/q/lib/libOpenCL.so.1.2", "another");
+            link(&machine, "p/q/lib/libOpenCL.so.1", "libOpenCL.so.1.2");
+        }
+        let before = snapshot(&machine);
+        for step in 1.. {
+            earlier.map(|words| clicd(&machine, words).succeed());
+            if !is_killed_at(step, &machine, killed) {
+                assert!(step > 8, "only {step} steps were seen");
+                break;
+            }
+            later.map(|words| clicd(&machine, words).succeed());
+            let said = clicd(&machine, uninstall).finish().stderr;
+            assert!(!said.contains("changed"), "{killed}, step {step}: {said}");
+            assert_eq!(snapshot(&machine), before, "{killed}, step {step}");
+        }
     }
 }
 

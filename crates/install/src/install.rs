@@ -2,16 +2,15 @@
 //! repeated or undone.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clicd_dispatch::loaders::LOADER_SONAME;
-use clicd_launch::files::{Existing, link_atomically, write_atomically};
+use clicd_os::text::counted;
 
 use crate::manifest::{Content, Entry, MANIFEST, Manifest};
-use crate::payload::{self, Body, LOADER_FILE, PRIVATE_FOLDER};
+use crate::payload::{self, Body, LOADER_FILE, PRIVATE_FOLDER, Parts};
 use crate::tree::{Destination, Tree};
 
 /// Is told of each file that is in the way, set aside, kept or put back.
@@ -41,17 +40,18 @@ struct Step {
     displaces: bool,
 }
 
-/// `manuals` are further files, by their paths under the prefix. With `force`, files that are in
-/// the way are set aside.
+/// With `force`, files that are in the way are set aside. It changes the process's umask.
 pub fn install(
     destination: &Destination<'_>,
-    manuals: Vec<(PathBuf, Vec<u8>)>,
+    parts: Parts,
     force: bool,
     notify: Notify<'_>,
 ) -> Result<Summary> {
-    let tree = Tree::open(destination)?;
+    // Everyone can use what is installed, from the moment that it appears.
+    clicd_os::set_umask(0o022);
+    let mut tree = Tree::open(destination)?;
     let old = tree.read_manifest()?.unwrap_or_default();
-    let steps = plan(payload::everything(&tree, manuals)?, &tree, &old)?;
+    let steps = plan(payload::items(&tree, parts)?, &tree, &old)?;
     let in_the_way: Vec<&Path> = steps
         .iter()
         .filter(|step| step.displaces)
@@ -59,9 +59,10 @@ pub fn install(
         .collect();
     if !force && !in_the_way.is_empty() {
         for path in in_the_way {
-            let was_ours = old
-                .entries_for(path)
-                .any(|entry| entry.holds != Content::Nothing);
+            let was_ours = !is_the_original(path, &Content::at(&tree.on_disk(path))?, &tree, &old)
+                && old
+                    .entries_for(path)
+                    .any(|entry| entry.holds != Content::Nothing);
             let why = if was_ours {
                 "has changed since it was installed"
             } else {
@@ -87,15 +88,21 @@ pub fn install(
         files: [&old.files[..], &files].concat(),
         folders: folders.into_iter().collect(),
     };
+    discard_staged(&tree, &old);
     tree.write_manifest(&manifest)
         .context("nothing was installed")?;
+    tree.lock();
     for step in &steps {
         carry_out(step, &tree, &old, notify)
             .context("the installation is incomplete; repeat it, or uninstall")?;
     }
-    remove(&tree, &old, notify, |path| {
+    let removed = remove(&tree, &old, notify, |path| {
         !files.iter().any(|entry| entry.path == path)
     })?;
+    if removed > 0 {
+        let files = counted(removed, "file");
+        notify(format!("removed {files} of the earlier installation"));
+    }
     remove_empty_folders(&tree, &mut manifest.folders);
     manifest.files = files;
     tree.write_manifest(&manifest)?;
@@ -112,20 +119,40 @@ pub fn install(
 
 pub fn uninstall(destination: &Destination<'_>, notify: Notify<'_>) -> Result<Summary> {
     let tree = Tree::open(destination)?;
-    let (prefix, record) = (
-        tree.on_disk("").display().to_string(),
-        tree.on_disk(MANIFEST),
-    );
-    let mut manifest = tree.read_manifest()?.with_context(|| {
-        format!(
-            "`clicd install` has installed nothing under {prefix}: there is no {}",
-            record.display()
-        )
-    })?;
+    let Some(mut manifest) = tree.read_manifest()? else {
+        ensure!(
+            tree.discard_staged(MANIFEST.as_ref()),
+            "`clicd install` has installed nothing under {}: there is no {}",
+            tree.on_disk("").display(),
+            tree.on_disk(MANIFEST).display()
+        );
+        return Ok(Summary::new(0, &tree));
+    };
+    discard_staged(&tree, &manifest);
     let removed = remove(&tree, &manifest, notify, |_| true)?;
-    fs::remove_file(&record).with_context(|| format!("cannot remove {}", record.display()))?;
+    remove_empty_folders(&tree, &mut manifest.folders);
+    tree.remove_manifest(&manifest.folders)?;
     remove_empty_folders(&tree, &mut manifest.folders);
     Ok(Summary::new(removed, &tree))
+}
+
+fn discard_staged(tree: &Tree, manifest: &Manifest) {
+    let paths = manifest.files.iter().map(|entry| entry.path.as_path());
+    for path in paths.chain([Path::new(MANIFEST)]) {
+        tree.discard_staged(path);
+    }
+}
+
+/// Whether a path holds the file that was to be set aside, as after an interrupted run.
+fn is_the_original(path: &Path, found: &Content, tree: &Tree, manifest: &Manifest) -> bool {
+    let mut originals = manifest.entries_for(path).flat_map(|it| &it.original);
+    originals.any(|original| original == found) || copy_of(path, found, tree, manifest).is_some()
+}
+
+/// The set-aside file of a path, if it holds the same as that path does now.
+fn copy_of(path: &Path, found: &Content, tree: &Tree, manifest: &Manifest) -> Option<PathBuf> {
+    set_aside_from(path, tree, manifest)
+        .filter(|kept| Content::at(&tree.on_disk(kept)).is_ok_and(|copy| copy == *found))
 }
 
 /// Decides everything, and changes nothing.
@@ -148,16 +175,20 @@ fn plan(mut items: Vec<(PathBuf, Body)>, tree: &Tree, old: &Manifest) -> Result<
             continue;
         }
         let displaces = found != holds && old.is_foreign(&path, &found);
-        let set_aside = if displaces {
-            Some(free_name_beside(&path, tree))
+        let (set_aside, original) = if displaces {
+            let copy = copy_of(&path, &found, tree, old);
+            let name = copy.unwrap_or_else(|| free_name_beside(&path, tree));
+            (Some(name), Some(found))
         } else {
-            set_aside_from(&path, tree, old)
+            let original = old.entries_for(&path).find_map(|it| it.original.clone());
+            (set_aside_from(&path, tree, old), original)
         };
         steps.push(Step {
             entry: Entry {
                 path,
                 holds,
                 set_aside,
+                original,
             },
             body,
             displaces,
@@ -218,11 +249,10 @@ fn carry_out(
     notify: Notify<'_>,
 ) -> Result<()> {
     let path = tree.on_disk(&entry.path);
-    tree.make_folders_above(&entry.path)?;
     if let Some(kept) = entry
         .set_aside
         .as_ref()
-        .filter(|_| *displaces)
+        .filter(|kept| *displaces && !tree.has(kept))
         .map(|kept| tree.on_disk(kept))
     {
         // With a second name there is no moment at which a starting program finds no loader.
@@ -242,16 +272,10 @@ fn carry_out(
             ));
         }
     }
-    if let Body::File(bytes) | Body::Program(bytes) = body {
-        write_atomically(&path, bytes, Existing::Replace)?;
+    if matches!(body, Body::Nothing) && !tree.has(&entry.path) {
+        return Ok(());
     }
-    let finished = match body {
-        Body::Program(_) => fs::set_permissions(&path, Permissions::from_mode(0o755)),
-        Body::Link(target) => link_atomically(target, &path),
-        Body::Nothing if tree.has(&entry.path) => fs::remove_file(&path),
-        Body::Nothing | Body::File(_) => Ok(()),
-    };
-    finished.with_context(|| format!("cannot write {}", path.display()))
+    tree.put(&entry.path, body)
 }
 
 /// Removes the chosen paths of a manifest, and puts back what they replaced. Returns how many files
@@ -270,8 +294,15 @@ fn remove(
         .collect();
     let (mut ours, mut changed) = (Vec::new(), Vec::new());
     for path in paths {
-        let is_foreign = manifest.is_foreign(path, &Content::at(&tree.on_disk(path))?);
-        if is_foreign { &mut changed } else { &mut ours }.push(path);
+        let found = Content::at(&tree.on_disk(path))?;
+        if !manifest.is_foreign(path, &found) {
+            ours.push(path);
+        } else if !is_the_original(path, &found, tree, manifest) {
+            changed.push(path);
+        } else if let Some(copy) = copy_of(path, &found, tree, manifest) {
+            let copy = tree.on_disk(copy);
+            fs::remove_file(&copy).with_context(|| format!("cannot remove {}", copy.display()))?;
+        }
     }
     // Another loader that was installed over ours has the same links, and needs them.
     let target = |path: &Path| tree.on_disk(path).canonicalize().ok();

@@ -2,6 +2,8 @@
 #![forbid(unsafe_code)]
 
 #[cfg(unix)]
+mod build_files;
+#[cfg(unix)]
 mod install;
 #[cfg(unix)]
 mod manifest;
@@ -9,11 +11,14 @@ mod manifest;
 mod payload;
 pub mod register;
 #[cfg(unix)]
+mod staging;
+#[cfg(unix)]
 mod tree;
 
 #[cfg(unix)]
 pub use {
     install::{Summary, install, uninstall},
-    payload::RELEASE,
+    manifest::Manifest,
+    payload::{Parts, RELEASE},
     tree::Destination,
 };

@@ -15,7 +15,7 @@ pub const MANIFEST: &str = "share/clicd/installed.json";
 const FORMAT: u64 = 1;
 
 /// A path is relative to the prefix where it can be, so that a prefix may be moved.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     /// While an upgrade is under way, a path has the old release's entry and then the new one's.
     pub files: Vec<Entry>,
@@ -23,13 +23,16 @@ pub struct Manifest {
     pub folders: Vec<PathBuf>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub path: PathBuf,
     pub holds: Content,
     /// Where the file that was here before is kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<PathBuf>,
+    /// What that file holds, by which it is known if it never left or is already back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Content>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +70,7 @@ impl Content {
 
 impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let document: serde_json::Value = serde_json::from_slice(bytes)?;
         let format = document["format"].as_u64().context("it states no format")?;
         ensure!(
@@ -115,27 +119,5 @@ impl Manifest {
     /// Whether something that we did not put at this path is there.
     pub fn is_foreign(&self, path: &Path, found: &Content) -> bool {
         *found != Content::Nothing && !self.entries_for(path).any(|entry| entry.holds == *found)
-    }
-}
-
-#[test]
-fn a_damaged_manifest_is_refused_or_stays_inside_its_paths() {
-    let sample = include_bytes!("../samples/installed-1.json");
-    let files = Manifest::parse(sample).unwrap().files.len();
-    for index in 0..sample.trim_ascii_end().len() {
-        assert!(Manifest::parse(&sample[..index]).is_err(), "cut at {index}");
-        for inserted in [&b"/../"[..], b"\"", b"\xff", b"9"] {
-            if let Ok(manifest) =
-                Manifest::parse(&[&sample[..index], inserted, &sample[index..]].concat())
-            {
-                assert_eq!(manifest.files.len(), files);
-                assert!(
-                    manifest
-                        .files
-                        .iter()
-                        .all(|entry| entry.path.iter().all(|part| part != ".."))
-                );
-            }
-        }
     }
 }

@@ -8,6 +8,7 @@ use clicd_config::defaults;
 use clicd_dispatch::loaders::LOADER_SONAME;
 use clicd_launch::{Component, LibrarySource};
 
+use crate::build_files;
 use crate::manifest::Content;
 use crate::tree::Tree;
 
@@ -15,6 +16,8 @@ const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"
 
 /// The name that ocl-icd and the Khronos loader give the file.
 pub const LOADER_FILE: &str = "libOpenCL.so.1.0.0";
+
+const HAS_SONAME: bool = !cfg!(target_vendor = "apple");
 
 /// The command's own folder, inside the folder for libraries.
 pub const PRIVATE_FOLDER: &str = "clicd";
@@ -39,14 +42,29 @@ impl Body {
     }
 }
 
-/// Paths in the manifest's form, with `manuals` among them. A link comes after its target.
-pub fn everything(tree: &Tree, manuals: Vec<(PathBuf, Vec<u8>)>) -> Result<Vec<(PathBuf, Body)>> {
+/// What to install.
+pub enum Parts {
+    /// The loader, and the files by which builds find it.
+    LoaderOnly,
+    /// These are the man pages and completions, by their paths under the prefix.
+    Everything { manuals: Vec<(PathBuf, Vec<u8>)> },
+}
+
+/// Paths in the manifest's form. A link comes after its target.
+pub fn items(tree: &Tree, parts: Parts) -> Result<Vec<(PathBuf, Body)>> {
     let file = |path: PathBuf, bytes: &[u8]| (path, Body::File(bytes.to_vec()));
-    let mut items = libraries(&tree.libdir)?;
-    items.push(file(
-        tree.libdir.join("pkgconfig/OpenCL.pc"),
-        pkg_config(tree).as_bytes(),
-    ));
+    let source = LibrarySource::find_for_installing()?;
+    let mut items = loader(&tree.libdir, &source)?;
+    let linked = if HAS_SONAME {
+        LOADER_SONAME.into()
+    } else {
+        loader_file()
+    };
+    items.extend(build_files::all(tree, &linked).map(|(path, text)| file(path, text.as_bytes())));
+    let Parts::Everything { manuals } = parts else {
+        return Ok(items);
+    };
+    items.extend(private_libraries(&tree.libdir, &source)?);
     items.extend(
         HEADERS
             .iter()
@@ -68,26 +86,28 @@ pub fn everything(tree: &Tree, manuals: Vec<(PathBuf, Vec<u8>)>) -> Result<Vec<(
     Ok(items)
 }
 
-fn libraries(libdir: &Path) -> Result<Vec<(PathBuf, Body)>> {
-    let source = LibrarySource::find_for_installing()?;
-    let unversioned = Component::Loader.file_name();
-    let has_soname = !cfg!(target_vendor = "apple");
-    let loader_file = if has_soname {
-        LOADER_FILE
+fn loader_file() -> String {
+    if HAS_SONAME {
+        LOADER_FILE.into()
     } else {
-        &unversioned
-    };
-    let mut items = vec![(
-        libdir.join(loader_file),
-        Body::File(source.read(Component::Loader)?.into()),
-    )];
-    if has_soname {
-        items.push((libdir.join(LOADER_SONAME), Body::Link(LOADER_FILE.into())));
-        items.push((libdir.join(&unversioned), Body::Link(LOADER_SONAME.into())));
+        Component::Loader.file_name()
     }
+}
 
-    // `clicd run` puts this folder on a program's search path, so it holds nothing but our
-    // libraries.
+fn loader(libdir: &Path, source: &LibrarySource) -> Result<Vec<(PathBuf, Body)>> {
+    let bytes = source.read(Component::Loader)?.into();
+    let mut items = vec![(libdir.join(loader_file()), Body::File(bytes))];
+    if HAS_SONAME {
+        let unversioned = Component::Loader.file_name();
+        items.push((libdir.join(LOADER_SONAME), Body::Link(LOADER_FILE.into())));
+        items.push((libdir.join(unversioned), Body::Link(LOADER_SONAME.into())));
+    }
+    Ok(items)
+}
+
+/// `clicd run` puts their folder on a program's search path, so it holds nothing else.
+fn private_libraries(libdir: &Path, source: &LibrarySource) -> Result<Vec<(PathBuf, Body)>> {
+    let (mut items, unversioned) = (Vec::new(), Component::Loader.file_name());
     let private = libdir.join(PRIVATE_FOLDER);
     for component in Component::ALL
         .into_iter()
@@ -100,9 +120,9 @@ fn libraries(libdir: &Path) -> Result<Vec<(PathBuf, Body)>> {
     }
     items.push((
         private.join(&unversioned),
-        Body::Link(Path::new("..").join(loader_file)),
+        Body::Link(Path::new("..").join(loader_file())),
     ));
-    if has_soname {
+    if HAS_SONAME {
         items.push((private.join(LOADER_SONAME), Body::Link(unversioned.into())));
     }
     if !matches!(libdir.to_str(), Some("lib" | "libexec")) {
@@ -113,34 +133,6 @@ fn libraries(libdir: &Path) -> Result<Vec<(PathBuf, Body)>> {
         ));
     }
     Ok(items)
-}
-
-fn pkg_config(tree: &Tree) -> String {
-    let escaped = |path: &Path| -> String {
-        let with_backslash = |c: char| " \\'\"#".contains(c).then_some('\\').into_iter().chain([c]);
-        path.to_string_lossy()
-            .chars()
-            .flat_map(with_backslash)
-            .collect()
-    };
-    let base = if tree.libdir.is_absolute() {
-        ""
-    } else {
-        "${prefix}/"
-    };
-    // As in other loaders' files, the version is the API's.
-    let version = clicd_abi::FUNCTIONS
-        .iter()
-        .map(|function| function.version)
-        .max()
-        .expect("a function");
-    format!(
-        "prefix={}\nlibdir={base}{}\nincludedir=${{prefix}}/include\n\n\
-         Name: OpenCL\nDescription: The OpenCL ICD loader of {RELEASE}\nVersion: {version}\n\
-         Libs: -L${{libdir}} -lOpenCL\nCflags: -I${{includedir}}\n",
-        escaped(&tree.prefix),
-        escaped(&tree.libdir),
-    )
 }
 
 /// It states the defaults of this build, which a packager may have changed.

@@ -1,14 +1,15 @@
 //! Where an installation is: from the options to paths on disk.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clicd_launch::files::{Existing, write_atomically};
 
 use crate::manifest::{MANIFEST, Manifest};
+use crate::payload::Body;
+use crate::staging;
 
 pub struct Destination<'a> {
     pub prefix: &'a Path,
@@ -25,7 +26,7 @@ pub struct Tree {
     pub prefix: PathBuf,
     /// In the manifest's form.
     pub libdir: PathBuf,
-    _lock: Option<File>,
+    locks: Vec<(PathBuf, File)>,
 }
 
 impl Tree {
@@ -47,20 +48,30 @@ impl Tree {
                 folder.display()
             );
         }
-        let stage = place.destdir.unwrap_or(Path::new("/")).to_owned();
+        let stage = path::absolute(place.destdir.unwrap_or(Path::new("/")))?;
         let mut tree = Self {
             stage,
             prefix,
             libdir: PathBuf::new(),
-            _lock: None,
+            locks: Vec::new(),
         };
         tree.libdir = tree.recorded(&libdir);
-        // Two runs at once could each set the other's files aside. Some file systems have no locks.
-        let folder = Some(tree.on_disk("")).filter(|folder| folder.is_dir());
-        tree._lock = folder
-            .and_then(|folder| File::open(folder).ok())
-            .filter(|folder| clicd_os::lock_file(folder).is_ok());
+        tree.lock();
         Ok(tree)
+    }
+
+    /// Two runs at once could each set the other's files aside. While the prefix is missing, the
+    /// nearest folder above it stands in. Some file systems have no locks.
+    pub fn lock(&mut self) {
+        let prefix = self.on_disk("");
+        while let Some(folder) = prefix.ancestors().find(|folder| folder.is_dir()) {
+            let is_new = !self.locks.iter().any(|(locked, _)| locked == folder);
+            let file = File::open(folder).ok();
+            let Some(file) = file.filter(|file| is_new && clicd_os::lock_file(file).is_ok()) else {
+                return;
+            };
+            self.locks.push((folder.into(), file));
+        }
     }
 
     /// Where a path of the manifest's is.
@@ -94,20 +105,34 @@ impl Tree {
             .collect()
     }
 
-    /// Everyone can enter the new folders, whatever the umask.
-    pub fn make_folders_above(&self, file: &Path) -> Result<()> {
-        for folder in self
-            .missing_folders_above(file)
-            .iter()
-            .rev()
-            .map(|folder| self.on_disk(folder))
-        {
-            let open_up = |()| fs::set_permissions(&folder, Permissions::from_mode(0o755));
-            fs::create_dir_all(&folder)
-                .and_then(open_up)
-                .with_context(|| format!("cannot make {}", folder.display()))?;
-        }
-        Ok(())
+    /// Writes a file or link, together with the folders above it.
+    pub fn put(&self, path: &Path, body: &Body) -> Result<()> {
+        let missing = self.missing_folders_above(path);
+        let (top, file) = (missing.last().map_or(path, |it| it), self.on_disk(path));
+        staging::put(&self.on_disk(top), &file, body)
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    /// Removes what an interrupted run was preparing for this path, and says whether it found any.
+    pub fn discard_staged(&self, path: &Path) -> bool {
+        let file = self.on_disk(path);
+        let tops = file.ancestors().take_while(|top| *top != self.stage);
+        tops.filter(|top| staging::discard(top, &file)).count() > 0
+    }
+
+    /// Removes the manifest, and in the same step those of `folders` that hold nothing else.
+    pub fn remove_manifest(&self, folders: &[PathBuf]) -> Result<()> {
+        let file = self.on_disk(MANIFEST);
+        let goes_too = |folder: &&Path| {
+            folders.iter().any(|made| self.on_disk(made) == *folder)
+                && !folder.is_symlink()
+                && fs::read_dir(folder).is_ok_and(|entries| entries.count() == 1)
+        };
+        let top = file.ancestors().skip(1).take_while(goes_too).last();
+        // A folder may have become a mount point, which cannot be renamed.
+        staging::take(top.unwrap_or(&file), &file)
+            .or_else(|_| fs::remove_file(&file))
+            .with_context(|| format!("cannot remove {}", file.display()))
     }
 
     pub fn read_manifest(&self) -> Result<Option<Manifest>> {
@@ -129,12 +154,7 @@ impl Tree {
     }
 
     pub fn write_manifest(&self, manifest: &Manifest) -> Result<()> {
-        self.make_folders_above(MANIFEST.as_ref())?;
-        write_atomically(
-            &self.on_disk(MANIFEST),
-            manifest.to_json()?.as_bytes(),
-            Existing::Replace,
-        )
+        self.put(MANIFEST.as_ref(), &Body::File(manifest.to_json()?.into()))
     }
 }
 

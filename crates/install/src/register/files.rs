@@ -9,7 +9,7 @@ use clicd_config::defaults;
 use clicd_discovery::registration;
 use clicd_discovery::vendors::registration_name;
 use clicd_launch::files::{Existing, write_atomically};
-use clicd_os::paths::{add_extension, is_bare, split_paths};
+use clicd_os::paths::{add_extension, is_bare};
 use clicd_os::shell::quoted;
 
 use super::request::Request;
@@ -107,7 +107,7 @@ pub fn unregister(name: &OsStr, folder: Option<&Path>) -> Result<String> {
 
 fn folders(given: Option<&Path>) -> Vec<PathBuf> {
     given.map_or_else(
-        || split_paths(defaults::VENDOR_FOLDERS.as_ref()),
+        || defaults::fixed_folders(defaults::VENDOR_FOLDERS),
         |folder| vec![folder.into()],
     )
 }

@@ -1,0 +1,12 @@
+#![no_main]
+
+#[path = "../../../crates/install/tests/invariants/mod.rs"]
+mod invariants;
+// The whole crate would bring in most of the command.
+#[allow(dead_code)]
+#[path = "../../../crates/install/src/manifest.rs"]
+mod manifest;
+
+use manifest::Manifest;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| invariants::manifest(input));
