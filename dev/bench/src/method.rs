@@ -1,6 +1,7 @@
 //! How each figure is taken.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -168,16 +169,18 @@ impl Method {
                 scratch.metadata()?.len() as f64 / 1000.0
             }
             Self::LibrariesNeeded => {
-                let entries =
-                    output_of(Command::new("readelf").arg("--dynamic").arg(loader.path()))?;
-                let needed = entries.lines().filter(|line| line.contains("(NEEDED)"));
-                let names: Vec<&str> = needed
-                    .filter_map(|line| line.split(['[', ']']).nth(1))
-                    .collect();
+                let names = libraries_needed(&loader.path())?;
                 return Ok(Reading::Text(names.join(", ")));
             }
         }))
     }
+}
+
+pub fn libraries_needed(library: &Path) -> Result<Vec<String>> {
+    let entries = output_of(Command::new("readelf").arg("--dynamic").arg(library))?;
+    let needed = entries.lines().filter(|line| line.contains("(NEEDED)"));
+    let names = needed.filter_map(|line| line.split(['[', ']']).nth(1));
+    Ok(names.map(String::from).collect())
 }
 
 fn milliseconds(mut command: Command) -> Result<f64> {

@@ -182,7 +182,7 @@ pub fn on_trivial_drivers() -> Vec<Row> {
 }
 
 /// `driver` is the one that the last two rows choose.
-pub fn on_real_drivers(driver: &str) -> [Row; 4] {
+pub fn on_real_drivers(driver: &str) -> [Row; 5] {
     [
         Row::new(
             "real-count",
@@ -192,8 +192,14 @@ pub fn on_real_drivers(driver: &str) -> [Row; 4] {
         ),
         Row::new(
             "real-list",
-            "Real drivers, full list",
-            Scene::Real(Choice::Everything),
+            "Real drivers, list in the default order",
+            Scene::Real(Choice::Sorted),
+            Method::TimeToList,
+        ),
+        Row::new(
+            "real-unsorted",
+            "Real drivers, list in any order",
+            Scene::Real(Choice::Unsorted),
             Method::TimeToList,
         ),
         Row::new(

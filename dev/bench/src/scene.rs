@@ -1,11 +1,14 @@
 //! The drivers and layers that a row runs on, and the loaders that run on them.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clicd_loader_tests::{Machine, compile};
+
+use crate::method::libraries_needed;
 
 /// A build of `c/bench-driver.c`.
 #[derive(Clone, Copy, Debug)]
@@ -60,26 +63,32 @@ pub enum Scene {
 }
 
 /// What a program is to get of the machine's drivers. Each name is that of an `.icd` file, without
-/// its suffix. A peer has no rules, and is given that one file in their place.
+/// its suffix. A peer has no rules, and is given a folder with that one file in their place.
 #[derive(Clone)]
 pub enum Choice {
+    /// Everything, for a row that does not see the order.
     Everything,
+    /// Everything, in the loader's own default order.
+    Sorted,
+    /// Everything, in any order.
+    Unsorted,
     Driver(String),
     FirstDeviceOf(String),
 }
 
 impl Choice {
-    fn variable(&self, loader: &Loader) -> Option<(&'static str, String)> {
+    /// How clicd is told.
+    fn variable(&self) -> Option<(&'static str, String)> {
         match self {
-            Self::Everything => None,
-            Self::Driver(name) | Self::FirstDeviceOf(name) if !loader.is_ours => {
-                Some(("OCL_ICD_VENDORS", format!("{name}.icd")))
-            }
+            Self::Everything | Self::Sorted => None,
+            Self::Unsorted => Some(("OCL_ICD_PLATFORM_SORT", "none".into())),
             Self::Driver(name) => Some(("CLICD_DRIVERS_SELECT", name.clone())),
             Self::FirstDeviceOf(name) => Some(("CLICD_DEVICES_SELECT", format!("driver:{name}+0"))),
         }
     }
 }
+
+const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 
 /// A copy of a loader, alone in a folder, so that each is found at the same cost.
 pub struct Loader {
@@ -93,6 +102,14 @@ impl Loader {
         let home = Machine::new();
         fs::copy(library, home.loader())
             .with_context(|| format!("cannot copy {}", library.display()))?;
+        // Intel's build of the Khronos loader needs libraries that lie beside it.
+        for name in libraries_needed(library)? {
+            let beside = std::path::absolute(library.with_file_name(&name))?;
+            let is_the_systems = beside.starts_with("/usr") || beside.starts_with("/lib");
+            if beside.is_file() && !is_the_systems {
+                symlink(beside, home.lib.join(name))?;
+            }
+        }
         Ok(Self { home, is_ours })
     }
 
@@ -124,6 +141,13 @@ impl<'a> Stage<'a> {
             machine.register_library("traced", Driver::Icd1.build());
             layer = Some(clicd_loader_tests::Target::current().tracer());
         }
+        let register_systems = |driver: &str| {
+            let registration = fs::read(format!("{SYSTEM_VENDORS}/{driver}.icd"));
+            machine.register(driver, registration.unwrap_or_default());
+        };
+        if let Scene::Real(Choice::Driver(driver) | Choice::FirstDeviceOf(driver)) = scene {
+            register_systems(driver);
+        }
         let mut client = "bench-client.c";
         if let Scene::Emulated = scene {
             machine.register("pocl", clicd_loader_tests::POCL);
@@ -131,8 +155,7 @@ impl<'a> Stage<'a> {
             client = "bench-launch.c";
         }
         if let Scene::DeviceTime { driver, .. } = scene {
-            let registration = fs::read(format!("/etc/OpenCL/vendors/{driver}.icd"));
-            machine.register(driver, registration.unwrap_or_default());
+            register_systems(driver);
             layer = Some(clicd_loader_tests::Target::current().tracer());
             client = "bench-launch.c";
         }
@@ -161,6 +184,22 @@ impl<'a> Stage<'a> {
     /// A place for a tool's output.
     pub fn scratch_file(&self) -> PathBuf {
         self.machine.root().join("output")
+    }
+
+    /// Gives a peer its fastest settings that still do the row's job.
+    fn tune_peer(&self, command: &mut Command) {
+        let vendors = match self.scene {
+            Scene::Real(Choice::Everything | Choice::Sorted | Choice::Unsorted) => {
+                Path::new(SYSTEM_VENDORS)
+            }
+            _ => &self.machine.vendors,
+        };
+        // Older Khronos loaders need the final slash.
+        command.env("OCL_ICD_VENDORS", vendors.join(""));
+        command.env("OCL_ICD_ASSUME_ICD_EXTENSION", "1");
+        if !matches!(self.scene, Scene::Real(Choice::Sorted)) {
+            command.env("OCL_ICD_PLATFORM_SORT", "none");
+        }
     }
 
     /// The scene's client on this loader, under `tool` if that has any words.
@@ -199,10 +238,15 @@ impl<'a> Stage<'a> {
                 search_path
                     .extend(env::split_paths(&inherited).filter(|folder| !is_cargos(folder)));
                 let mut command = Command::new(program);
-                command.envs(choice.variable(loader));
+                if loader.is_ours {
+                    command.envs(choice.variable());
+                }
                 command
             }
         };
+        if !loader.is_ours {
+            self.tune_peer(&mut command);
+        }
         command.env(
             "LD_LIBRARY_PATH",
             env::join_paths(search_path).expect("a scratch folder with no colon"),
