@@ -33,8 +33,12 @@ fn main() {
 fn link_for_linux() {
     let script =
         PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("versions.map");
-    fs::write(&script, version_script()).expect("cannot write the version script");
+    let is_archive = env::var_os("CARGO_FEATURE_STATIC_ARCHIVE").is_some();
+    fs::write(&script, version_script(is_archive)).expect("cannot write the version script");
     println!("cargo::rustc-cfg=symbol_versions");
+    if is_archive {
+        return;
+    }
     let link = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
     lld::arguments().iter().for_each(|argument| link(argument));
     link("-Xlinker");
@@ -45,14 +49,17 @@ fn link_for_linux() {
 }
 
 /// Defines the version nodes. rustc's own script claims the symbols first, so `.symver` in the
-/// source assigns them.
-fn version_script() -> String {
+/// source assigns them. An archive is linked without that script, so this one must hide the rest.
+fn version_script(hides_the_rest: bool) -> String {
     let mut nodes: BTreeMap<Version, String> = BTreeMap::new();
     for function in FUNCTIONS
         .iter()
         .filter(|function| function.exported != Exported::Nowhere)
     {
         *nodes.entry(function.version).or_default() += &format!("    {};\n", function.name);
+    }
+    if let Some(names) = nodes.values_mut().next().filter(|_| hides_the_rest) {
+        *names += "  local: *;\n";
     }
     let mut script = String::new();
     let mut parent = String::new();

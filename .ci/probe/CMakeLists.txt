@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
 project(probe C)
-find_package(OpenCL REQUIRED)
+find_package(${PACKAGE} REQUIRED)
 add_executable(probe probe.c)
 target_link_libraries(probe OpenCL::OpenCL)

@@ -22,7 +22,7 @@ pub fn arguments() -> Vec<String> {
     {
         println!(
             "cargo::error=libOpenCL is linked with lld, and neither this Rust nor PATH has it. Install the package lld, \
-             or choose a linker with RUSTFLAGS=-Clink-arg=-fuse-ld=NAME"
+             or run dev/scripts/build-loader, which uses GNU ld"
         );
     }
     vec![choice]

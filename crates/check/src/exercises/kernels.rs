@@ -344,7 +344,8 @@ pub fn native_kernel(test: &Fixture) -> Outcome {
     } else {
         (null(), null_mut())
     };
-    let function = if has_buffer { store_value } else { note_call };
+    let function: unsafe extern "system-unwind" fn(_) =
+        if has_buffer { store_value } else { note_call };
     let mut callback = test.callback(SLOT, "user_func");
     callback.user_data = null_mut();
     // SAFETY: the arguments are null or have their stated size, and the lists are null or name the

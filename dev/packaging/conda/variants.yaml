@@ -1,0 +1,4 @@
+c_compiler: [gcc]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.17"]
+rust_version: ["1.85"]
