@@ -1,4 +1,4 @@
-/* The controls of clicd's mock driver, for tests that run on it. docs/mock.md describes the mock.
+/* The controls of clicd's mock driver, for tests that run on it. docs/emulation.md describes the mock.
  *
  * Get each from clGetExtensionFunctionAddressForPlatform. A real driver gives NULL, which also tells a test
  * where it is running. The controls act on one copy of the mock, with all its platforms, from any thread.

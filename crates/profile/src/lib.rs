@@ -19,6 +19,7 @@ mod names;
 pub mod overlay;
 mod properties;
 pub mod queries;
+mod quirks;
 
 use std::path::PathBuf;
 
@@ -38,6 +39,7 @@ pub use memory::{Reservation, reserve};
 pub use names::{Code, Slot};
 pub use properties::Properties;
 use queries::{OfDevice, OfPlatform};
+pub use quirks::{Kind, Quirks};
 
 /// The variable that names the profile of a mock that has none beside it.
 pub const PROFILE_VARIABLE: &str = "CLICD_MOCK_PROFILE";
@@ -184,48 +186,6 @@ impl From<Icd> for i64 {
     fn from(icd: Icd) -> Self {
         icd as Self
     }
-}
-
-/// Ways to break the contract between driver and loader.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Quirks {
-    pub empty_slots: Vec<Slot>,
-    pub table_slots: Option<u8>,
-    pub table_at_page_end: bool,
-    pub separate_object_table: bool,
-    pub object_empty_slots: Vec<Slot>,
-    pub bind_to_loader: Vec<Slot>,
-    pub claimed_platforms: Option<u32>,
-    pub null_platform: bool,
-    pub platform_without_table: bool,
-    pub claimed_string_size: Option<u64>,
-    pub unterminated_strings: bool,
-    pub no_suffix: bool,
-    pub hidden_functions: Vec<String>,
-    pub half_icd2_tag: bool,
-    pub unchecked_arguments: bool,
-    pub unchecked_sizes: bool,
-    pub unstable_handles: bool,
-    pub objects_without_table: Vec<Kind>,
-    pub objects_without_dispatch_data: Vec<Kind>,
-    pub racy_start: bool,
-    pub signal_handler: bool,
-    pub stays_loaded: bool,
-}
-
-/// The kinds of object below a platform.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Device,
-    Context,
-    Queue,
-    Mem,
-    Sampler,
-    Program,
-    Kernel,
-    Event,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

@@ -68,9 +68,8 @@ fn what_is_written_reads_back_the_same() {
 #[test]
 fn the_manuals_examples_are_valid() {
     for page in [
-        include_str!("../../../docs/mock.md"),
+        include_str!("../../../docs/emulation.md"),
         include_str!("../../../docs/profiles.md"),
-        include_str!("../../../docs/applications.md"),
     ] {
         let examples: Vec<_> = page
             .split("```")
