@@ -129,6 +129,7 @@ fn every_example_prints_what_it_shows() {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
                 let script = format!("exec 2>&1; PATH=$PWD:$PATH; {command}");
                 let run = machine.program("sh").args(["-c", &script]);
+                let run = run.unset("OPENCL_LAYER_PATH");
                 let printed = run.env("CLICD_MOCK_PROFILE", "nvidia-h200").finish().stdout;
                 if !matches(shown, &printed) {
                     faults += &format!("\n$ {command}\n{printed}");

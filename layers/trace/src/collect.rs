@@ -34,7 +34,7 @@ enum Outcome {
 
 /// # Safety
 /// The tracer holds a reference to the event.
-unsafe fn outcome(command: &Watched) -> Outcome {
+unsafe fn outcome(command: &Watched, is_waited_for: bool) -> Outcome {
     // SAFETY: the tracer's reference keeps the event alive.
     unsafe {
         let times = || {
@@ -50,10 +50,15 @@ unsafe fn outcome(command: &Watched) -> Outcome {
             // Some drivers answer with zeros where they have no times.
             (started != 0 && ended >= started).then_some([queued.unwrap_or(0), started, ended])
         };
-        match ask::event_status(command.event) {
-            Some(CL_COMPLETE) if options().device_time && command.row.is_some() => {
-                Outcome::Complete(times())
+        let is_timed = options().device_time && command.row.is_some();
+        // Only a complete command has times, so after a wait they save the question for its status.
+        if is_timed && is_waited_for && !options().strict {
+            if let Some(times) = times() {
+                return Outcome::Complete(Some(times));
             }
+        }
+        match ask::event_status(command.event) {
+            Some(CL_COMPLETE) if is_timed => Outcome::Complete(times()),
             Some(CL_COMPLETE) | None => Outcome::Complete(None),
             Some(code @ ..0) => Outcome::Failed(code),
             Some(_) => Outcome::Unfinished,
@@ -75,7 +80,7 @@ fn collect(queue: u64, numbers: RangeInclusive<u64>, stops_early: bool) -> Optio
         let mut unfinished = None;
         for (command, result) in batch.iter().flatten().zip(&mut outcomes) {
             // SAFETY: the tracer holds a reference to the event of each watched command.
-            *result = unsafe { outcome(command) };
+            *result = unsafe { outcome(command, !stops_early) };
             first = command.number + 1;
             if matches!(result, Outcome::Unfinished) && stops_early {
                 unfinished = Some(command.number);

@@ -22,9 +22,17 @@ const ALWAYS_TIMED: u64 = 16;
 /// Beside a command of this many nanoseconds, an event costs next to nothing.
 const LONG_COMMAND: u64 = 1_000_000;
 
-/// How often, in nanoseconds, a queue is polled. Asking about an unfinished event costs
-/// microseconds on some drivers.
-const POLL_INTERVAL: u64 = 1_000_000;
+/// Whether to poll a queue that has this many watched commands, and was last polled this many
+/// nanoseconds ago.
+///
+/// On NVIDIA's driver, polling adds about 4 us to each command with an event. So it is done where
+/// commands come slowly enough for that not to matter, and where memory would otherwise grow.
+fn is_poll_due(watched: usize, elapsed: u64) -> bool {
+    const INTERVAL: u64 = 1_000_000;
+    const SLOW_PACE: u64 = 100_000;
+    let is_slow = elapsed > watched as u64 * SLOW_PACE;
+    watched > 1 && elapsed > INTERVAL && (is_slow || watched >= MAX_WATCHED / 4)
+}
 
 /// A command from before its call goes down until that is back.
 pub struct Command {
@@ -186,13 +194,9 @@ impl Command {
         collect::prepare_for_exit();
         let is_due = queues::with(self.queue, |queue| {
             queue.watch(watched);
-            let now = if queue.watched.len() > 1 {
-                clock::nanoseconds()
-            } else {
-                0
-            };
-            let is_due = now > queue.last_poll + POLL_INTERVAL;
-            if is_due {
+            let now = clock::nanoseconds();
+            let is_due = is_poll_due(queue.watched.len(), now.saturating_sub(queue.last_poll));
+            if is_due || queue.watched.len() == 1 {
                 queue.last_poll = now;
             }
             is_due

@@ -52,7 +52,7 @@ pub struct Queue {
     /// For each row, the number of its latest command without an event. Such a command is known to
     /// have finished only when the program has waited for it or for a later one.
     unwatched: Vec<(&'static Row, u64)>,
-    /// When events were last looked at without a wait, and the number from which to go on.
+    /// When it was last polled or had nothing to poll, and the number from which to go on.
     pub last_poll: u64,
     pub poll_from: u64,
     /// Past this number, polling goes back to the commands that it left unfinished.
