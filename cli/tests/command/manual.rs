@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use clicd_loader_tests::{Machine, OCLGRIND, POCL, Target};
+use clicd_loader_tests::{Machine, POCL, Target};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
@@ -106,9 +106,6 @@ fn machine_for(example: &str) -> Machine {
     let machine = Machine::new();
     fs::remove_file(machine.loader()).unwrap();
     machine.register("pocl", POCL);
-    if example.contains("driver:oclgrind") {
-        machine.register("oclgrind", OCLGRIND);
-    }
     if example.contains("NVIDIA") {
         machine.register_library("nvidia", &Target::current().mock);
     }
@@ -125,9 +122,13 @@ fn every_example_prints_what_it_shows() {
         let examples = blocks(&page).into_iter();
         for example in examples.filter_map(|(_, block)| block.strip_prefix("console")) {
             let machine = machine_for(example);
+            let mut exports = String::from("PATH=$PWD:$PATH");
             for step in example.split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                let script = format!("exec 2>&1; PATH=$PWD:$PATH; {command}");
+                let script = format!("exec 2>&1; {exports}; {command}");
+                if command.starts_with("export ") {
+                    exports += &format!("; {command}");
+                }
                 let run = machine.program("sh").args(["-c", &script]);
                 let run = run.unset("OPENCL_LAYER_PATH");
                 let printed = run.env("CLICD_MOCK_PROFILE", "nvidia-h200").finish().stdout;
