@@ -1,6 +1,5 @@
 //! The drivers and layers that a row runs on, and the loaders that run on them.
 
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -103,11 +102,11 @@ impl Loader {
         fs::copy(library, home.loader())
             .with_context(|| format!("cannot copy {}", library.display()))?;
         // Intel's build of the Khronos loader needs libraries that lie beside it.
-        for name in libraries_needed(library)? {
+        for name in libraries_needed(library).unwrap_or_default() {
             let beside = std::path::absolute(library.with_file_name(&name))?;
             let is_the_systems = beside.starts_with("/usr") || beside.starts_with("/lib");
             if beside.is_file() && !is_the_systems {
-                symlink(beside, home.lib.join(name))?;
+                fs::copy(beside, home.lib.join(name))?;
             }
         }
         Ok(Self { home, is_ours })

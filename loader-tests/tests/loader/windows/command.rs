@@ -14,9 +14,10 @@ use super::wine::{LAYERS, VENDORS, WIN64, Windows};
 static CLICD: LazyLock<PathBuf> = LazyLock::new(|| {
     let tracer = Build::new(&WIN64.triple, "clicd-trace-layer").library("clicd_trace");
     let emulator = Build::new(&WIN64.triple, "clicd-emulate-layer").library("clicd_emulate");
+    let recorder = Build::new(&WIN64.triple, "clicd-record-layer").library("clicd_record");
     let bundled = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("bundled-for-windows");
     fs::create_dir_all(&bundled).unwrap();
-    for file in [&WIN64.loader, &WIN64.mock, &tracer, &emulator] {
+    for file in [&WIN64.loader, &WIN64.mock, &tracer, &emulator, &recorder] {
         let (copy, bytes) = (
             bundled.join(file.file_name().unwrap()),
             fs::read(file).unwrap(),
