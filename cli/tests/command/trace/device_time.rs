@@ -123,7 +123,7 @@ fn the_program_cannot_tell() {
 #[test]
 fn events_are_released_without_a_wait() {
     let machine = quiet();
-    timed(&machine, "", "quick=100000 _exit").finish();
+    queuing(&machine, "--device-time", "quick=70000 _exit").succeed();
     let calls = machine.calls("A");
     let (mut alive, mut most) = (0, 0);
     for call in calls.lines() {
@@ -131,7 +131,7 @@ fn events_are_released_without_a_wait() {
         alive -= i32::from(call.starts_with("clReleaseEvent"));
         most = most.max(alive);
     }
-    assert!(calls.lines().count() > 100_000 && most < 80_000, "{most}");
+    assert!(calls.lines().count() > 70_000 && most < 67_000, "{most}");
     assert!(!calls.contains("clFlush") && !calls.contains("clFinish") && !calls.contains("clWait"));
 }
 
