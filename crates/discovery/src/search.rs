@@ -39,6 +39,24 @@ impl Search {
         Searcher::new(settings).drivers(split_paths(default_folders), &ProgramDrivers::default())
     }
 
+    /// As a build of ours for an environment searches: its own folder, then the default ones.
+    pub fn for_drivers_in_environment(
+        library_folder: &Path,
+        own_folder: &Path,
+        default_folders: &[PathBuf],
+        settings: &Settings,
+    ) -> Self {
+        let loader = settings.vendor_path.is_none().then(|| ReplacedLoader {
+            vendor_folders: vec![own_folder.into()],
+            library_folder: library_folder.into(),
+        });
+        let program = ProgramDrivers {
+            loaders: Vec::from_iter(loader),
+            ..ProgramDrivers::default()
+        };
+        Searcher::new(settings).drivers(default_folders.into(), &program)
+    }
+
     /// The drivers of the running program, with those that its own loader would have found.
     pub fn for_drivers_of_this_process(settings: &Settings) -> Self {
         Searcher::new(settings).drivers(

@@ -18,6 +18,9 @@ pub struct Loader {
     /// The folders that it searches when no variable says otherwise.
     #[cfg(unix)]
     pub vendor_folders: Vec<PathBuf>,
+    /// Whether it is clicd as built for conda, whose first vendor folder is the environment's.
+    #[cfg(unix)]
+    pub is_for_environment: bool,
     /// A folder that it searches whatever the variables say, as that of pyopencl's wheel does.
     #[cfg(unix)]
     pub own_folder: Option<PathBuf>,
@@ -61,6 +64,8 @@ impl Loader {
             can_be_probed,
             #[cfg(unix)]
             vendor_folders: Vec::new(),
+            #[cfg(unix)]
+            is_for_environment: false,
             #[cfg(unix)]
             own_folder: None,
             #[cfg(unix)]

@@ -120,7 +120,11 @@ impl Observations<'_> {
 /// Whether the user has left a candidate out on purpose.
 pub fn is_filtered(candidate: &Candidate) -> bool {
     let is_on_purpose = |skip: &Skip| {
-        skip.setting().is_some() || matches!(skip, Skip::SwitchedOff(_) | Skip::Unregistered(_))
+        skip.setting().is_some()
+            || matches!(
+                skip,
+                Skip::SwitchedOff(_) | Skip::Unregistered(_) | Skip::OtherVersion(_)
+            )
     };
     candidate.skip.as_ref().is_some_and(is_on_purpose)
 }

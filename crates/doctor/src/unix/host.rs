@@ -220,7 +220,14 @@ impl Host {
     /// The candidates that a loader with these settings has, less well-known libraries that are not
     /// installed.
     pub(crate) fn search(&self, loader: Option<&Loader>, settings: &Settings) -> Search {
-        let mut search = Search::for_drivers_in(&joined(&self.default_folders(loader)), settings);
+        let defaults = self.default_folders(loader);
+        let environment = loader.filter(|it| it.is_for_environment);
+        let mut search = match (environment.and_then(|it| it.path.parent()), &defaults[..]) {
+            (Some(library_folder), [own, others @ ..]) => {
+                Search::for_drivers_in_environment(library_folder, own, others, settings)
+            }
+            _ => Search::for_drivers_in(&joined(&defaults), settings),
+        };
         let own_folder = loader.and_then(|it| it.own_folder.as_ref());
         let is_as_watched = loader.map(|it| &it.path) == self.loader().map(|it| &it.path)
             && settings.vendors.as_deref() == self.conditions.get(settings::OCL_ICD_VENDORS);

@@ -255,13 +255,15 @@ impl Host {
             .filter(|_| loader.kind != LoaderKind::Clicd)
             .collect();
         built_in.dedup();
+        let is_clicd = loader.kind == LoaderKind::Clicd;
+        loader.is_for_environment =
+            is_clicd && memmem::find(&text, IN_ENVIRONMENT.as_bytes()).is_some();
         let folders = match built_in.len() {
-            _ if loader.kind == LoaderKind::Clicd => memmem::find(&text, IN_ENVIRONMENT.as_bytes())
-                .map(|_| {
-                    let origin = || path.parent().map(Path::to_owned);
-                    let own = defaults::relative_folders(IN_ENVIRONMENT, origin);
-                    [own, defaults::fixed_folders(defaults::VENDOR_FOLDERS)].concat()
-                }),
+            _ if is_clicd => loader.is_for_environment.then(|| {
+                let origin = || path.parent().map(Path::to_owned);
+                let own = defaults::relative_folders(IN_ENVIRONMENT, origin);
+                [own, defaults::fixed_folders(defaults::VENDOR_FOLDERS)].concat()
+            }),
             1 => Some(built_in),
             _ => self
                 .folders_listed_by(&loader)
