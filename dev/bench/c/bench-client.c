@@ -46,7 +46,7 @@ __attribute__((noinline)) void counted_calls(long times) { require(!repeat(times
 static int is_traced(void) {
   char file[4096];
   const char *folder = getenv("CLICD_TRACE_IN_FLIGHT");
-  return folder && snprintf(file, sizeof file, "%s/%d", folder, (int)getpid()) && !access(file, F_OK);
+  return folder && snprintf(file, sizeof file, "%s/%d.calls.0", folder, (int)getpid()) && !access(file, F_OK);
 }
 
 static uint32_t list(uint32_t wanted) {

@@ -196,6 +196,10 @@ impl<'a> Stage<'a> {
         // Older Khronos loaders need the final slash.
         command.env("OCL_ICD_VENDORS", vendors.join(""));
         command.env("OCL_ICD_ASSUME_ICD_EXTENSION", "1");
+        if self.layer.is_some() {
+            // Without it, the Khronos loader takes no layer that has only `clInitLayer`.
+            command.env("OCL_ICD_FORCE_LEGACY_TERMINATION", "1");
+        }
         if !matches!(self.scene, Scene::Real(Choice::Sorted)) {
             command.env("OCL_ICD_PLATFORM_SORT", "none");
         }

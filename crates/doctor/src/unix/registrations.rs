@@ -30,6 +30,9 @@ impl Host {
             );
             return Usage::LeftOut(why);
         }
+        if let Some(Skip::OtherVersion(source)) = &candidate.skip {
+            return Usage::LeftOut(format!("The program has its own version, in {source}."));
+        }
         if let Some(skip) = candidate.skip.as_ref().filter(|_| is_filtered(candidate)) {
             return Usage::LeftOut(format!("It is {skip}."));
         }
