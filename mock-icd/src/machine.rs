@@ -4,7 +4,7 @@ use clicd_abi::*;
 use clicd_profile::availability::has_query;
 use clicd_profile::queries::{OfDevice, OfPlatform, Subject};
 use clicd_profile::{self as profile, Answer, Answers, DeviceType, Icd, Kind, Limits, Profile};
-use clicd_profile::{driver_version, overlay, pack_version};
+use clicd_profile::{cache_key, overlay, pack_version};
 
 use crate::tables::{Head, Tables};
 
@@ -127,7 +127,7 @@ fn device_answers(device: &profile::Device, platform_version: Option<&str>) -> A
     stated.fill(CL_DEVICE_TYPE, Answer::Ulong(type_of(device)));
     // Only then could a program take it for a real device.
     if stated.has(CL_DEVICE_NAME) {
-        driver_version::mark(&mut stated, "mock");
+        cache_key::mark(&mut stated, CL_DRIVER_VERSION, "mock");
     }
     let mut answers = stated.clone();
     if device.defaults == Some(false) {

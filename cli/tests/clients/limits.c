@@ -300,7 +300,7 @@ static void cache(void) {
   char *start = binary, *end = text;
   size_t size;
   clGetDeviceInfo(device, DEVICE_NAME, 200, end, &size), end += size - 1;
-  clGetDeviceInfo(device, DRIVER_VERSION, 200, end, NULL);
+  if (!getenv("NAME_ALONE")) clGetDeviceInfo(device, DRIVER_VERSION, 200, end, NULL);
   for (end = text; (end = strchr(end, '/'));) *end = '_';
   FILE *file = fopen(text, "rb");
   if (file) {
@@ -320,6 +320,9 @@ static void cache(void) {
 
 static void allocate(void) { buffer(64), say(code); }
 
+/* For a simulator alone, so it runs only by name. */
+static void overrun(void) { say(launch_1d(kernel("/* A comment */\nkernel void k(global int *a) {\n  a[1024] = 1;\n}", ""), 1, 0)); }
+
 #define PROBE(name) {#name, name}
 static const struct { const char *name; void (*run)(void); } PROBES[] = {
     PROBE(identity),       PROBE(allocation),     PROBE(total_memory),  PROBE(sub_buffer),     PROBE(group_size),
@@ -328,12 +331,12 @@ static const struct { const char *name; void (*run)(void); } PROBES[] = {
     PROBE(image_memory),   PROBE(shared_memory),  PROBE(out_of_order),  PROBE(language),       PROBE(fp64),
     PROBE(fp16),           PROBE(number_types),   PROBE(macros),        PROBE(newer),          PROBE(cloned_kernel),
     PROBE(own_source),     PROBE(cache),          PROBE(allocate),      PROBE(fallbacks),      PROBE(image_kernel),
-    PROBE(command_buffer),
+    PROBE(command_buffer), PROBE(overrun),
 };
 
 static void run(const char *wanted) {
   for (size_t index = 0; index < sizeof PROBES / sizeof *PROBES; index++) {
-    if (wanted && strcmp(wanted, PROBES[index].name)) continue;
+    if (wanted ? strcmp(wanted, PROBES[index].name) : PROBES[index].run == overrun) continue;
     printf("%s:", PROBES[index].name);
     PROBES[index].run();
     puts(""), fflush(stdout);

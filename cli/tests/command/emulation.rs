@@ -47,7 +47,7 @@ pub fn probe(run: Run, lines: &[&str]) -> String {
     run.arg(limits()).args(names).expect_noisy(&lines.join("|"))
 }
 
-const LARGE: &str = "[[platform]]\nname = 'Large'\n[[platform.device]]\nname = 'Large CPU'
+pub const LARGE: &str = "[[platform]]\nname = 'Large'\n[[platform.device]]\nname = 'Large CPU'
     [platform.device.properties]
     CL_DRIVER_VERSION = '9.1'
     CL_DEVICE_MAX_WORK_GROUP_SIZE = 4096
@@ -57,7 +57,7 @@ const LARGE: &str = "[[platform]]\nname = 'Large'\n[[platform.device]]\nname = '
     CL_DEVICE_EXTENSIONS = 'cl_khr_byte_addressable_store cl_khr_fp64'
     CL_DEVICE_DOUBLE_FP_CONFIG = 63\n";
 
-fn with_driver(profile: &str) -> Machine {
+pub fn with_driver(profile: &str) -> Machine {
     let machine = Machine::new();
     let library = machine.write(
         "lib/libLarge.so",
@@ -328,6 +328,34 @@ fn a_binary_is_cached_for_one_profile_only() {
     probe(as_profile(&machine, &one), &loaded);
     probe(as_profile(&machine, &other), &compiled);
     probe(clicd(&machine, "run --"), &compiled);
+}
+
+#[test]
+fn a_cache_that_goes_by_the_name_alone_never_gives_the_real_device_a_binary_without_double() {
+    let machine = with_driver(LARGE);
+    machine.write("less.toml", device_with("CL_DEVICE_DOUBLE_FP_CONFIG = 0"));
+    let run = |flags: &str| clicd(&machine, &format!("run {flags} --")).env("NAME_ALONE", "1");
+    for result in ["cache: compiled ok", "cache: loaded ok"] {
+        probe(run("--as less.toml"), &[result]);
+    }
+    for result in ["cache: compiled ok", "cache: loaded ok"] {
+        probe(run("--as less.toml --keep-identity"), &[result]);
+    }
+    probe(run(""), &["cache: loaded INVALID_BINARY"]);
+}
+
+#[test]
+fn the_least_of_opencl_3_1_has_what_3_0_left_optional() {
+    use clicd_abi::*;
+    let machine = Machine::new();
+    let queries = [
+        CL_DEVICE_VERSION,
+        CL_DEVICE_MAX_NUM_SUB_GROUPS,
+        CL_DEVICE_LUID_VALID,
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+    ];
+    let (found, _) = answers(clicd(&machine, "run --mock minimum-3.1 --"), &queries);
+    assert_eq!(found, [r#""OpenCL 3.1 clicd""#, "1", "false", "134217728"]);
 }
 
 #[test]

@@ -164,3 +164,24 @@ fn the_newest_pocl_has_images_in_opencl_c_1_2() {
         &["image_kernel: ok"],
     );
 }
+
+#[test]
+#[ignore = "needs Debian's pocl-opencl-icd"]
+fn pocl_refuses_a_binary_that_was_compiled_under_its_name_without_double() {
+    let machine = with_pocl();
+    let run = |flags: &str| clicd(&machine, &format!("run {flags} --")).env("NAME_ALONE", "1");
+    for result in ["cache: compiled ok", "cache: loaded ok"] {
+        probe(run("--as intel-iris-xe --keep-identity"), &[result]);
+    }
+    probe(run(""), &["cache: loaded INVALID_BINARY"]);
+}
+
+#[test]
+#[ignore = "needs Debian's oclgrind"]
+fn oclgrind_quotes_the_kernels_own_line() {
+    let machine = Machine::new();
+    machine.register("oclgrind", OCLGRIND);
+    let run = clicd(&machine, "run --as small-gpu --");
+    let said = probe(run, &["overrun: ok", "own_source: ok same -DA=1 line 2"]);
+    assert_line(&said, &["a[1024] = 1;"]);
+}

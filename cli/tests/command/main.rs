@@ -8,6 +8,7 @@ mod doctor;
 mod emulation;
 mod emulation_on_real_drivers;
 mod fault_sweep;
+mod host_memory;
 mod install;
 mod intel_gpu;
 mod layer_info;

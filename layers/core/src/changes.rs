@@ -141,6 +141,27 @@ impl Call<'_> {
         self.pass(lengths, length);
     }
 
+    /// There must be one for each of the call's devices.
+    pub fn set_binaries(&mut self, binaries: Vec<Vec<u8>>) {
+        let Some([list, count, lengths]) = self.find(|at, role| match role {
+            Role::Binaries(count, lengths) => Some([at, count, lengths]),
+            _ => None,
+        }) else {
+            return;
+        };
+        if binaries.is_empty() || binaries.len().word() != self.word_at(count) {
+            return;
+        }
+        let sizes = self.keep(binaries.iter().map(Vec::len).collect());
+        let addresses = binaries
+            .into_iter()
+            .map(|it| self.keep(it) as usize)
+            .collect();
+        let addresses = self.keep::<usize>(addresses);
+        self.pass(list, addresses);
+        self.pass(lengths, sizes);
+    }
+
     pub fn set_options(&mut self, options: &[u8]) {
         if let Some(position) = self.function.position(Role::Options) {
             let options = self.keep([options, b"\0"].concat());

@@ -151,6 +151,32 @@ impl Call<'_> {
         (start != 0).then(|| unsafe { arg::bytes(start, size as u64) })
     }
 
+    /// After a query for a program's binaries, puts `header` before each of them.
+    ///
+    /// # Safety
+    /// The program has given each binary room for it.
+    pub unsafe fn prepend_to_answered_binaries(&mut self, header: &[u8]) {
+        if self.slot() != slot::clGetProgramInfo || self.query() != Some(CL_PROGRAM_BINARIES) {
+            return;
+        }
+        let starts = info::words_in(self.arg("param_value").bytes().unwrap_or_default());
+        let sizes = self
+            .object::<cl_program>()
+            .and_then(|it| it.binary_sizes().ok());
+        for (start, size) in starts.zip(sizes.unwrap_or_default()) {
+            if start == 0 || size == 0 {
+                continue;
+            }
+            let start = start as *mut u8;
+            // SAFETY: the driver has just written a binary of the size that it states there, and
+            // the caller vouches for the room after it.
+            unsafe {
+                start.copy_to(start.add(header.len()), size);
+                start.copy_from_nonoverlapping(header.as_ptr(), header.len());
+            }
+        }
+    }
+
     /// After success, changes an output that is one number and is no list's length.
     pub fn change_output(&mut self, name: &str, change: impl FnOnce(u64) -> u64) {
         let Some(position) = self.function.position_of(name) else {

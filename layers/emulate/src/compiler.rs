@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clicd_abi::*;
 use clicd_os::say;
-use clicd_profile::{Language, requested_language};
+use clicd_profile::{Answers, Language, requested_language};
 use memchr::memmem;
 
 use crate::device::Device;
@@ -26,6 +26,8 @@ pub struct Compiler {
     /// Empty where every device is as the real one.
     prelude: String,
     hides_half: bool,
+    /// Oclgrind quotes a kernel's line by counting the source's lines, whatever `#line` says.
+    quotes_lines: bool,
 }
 
 impl Compiler {
@@ -52,6 +54,9 @@ impl Compiler {
         Self {
             prelude,
             hides_half: !devices.iter().any(|it| it.limits.language.has_half),
+            quotes_lines: devices
+                .iter()
+                .any(|it| it.real.text(CL_DEVICE_NAME) == Some("Oclgrind Simulator")),
         }
     }
 
@@ -61,7 +66,12 @@ impl Compiler {
 
     pub fn source_for_driver(&self, source: &[u8]) -> Vec<u8> {
         let (mark, rest) = split_byte_order_mark(source);
-        let mut changed = [mark, self.prelude.as_bytes()].concat();
+        let quoted = if self.quotes_lines {
+            as_a_comment(rest)
+        } else {
+            Vec::new()
+        };
+        let mut changed = [mark, &quoted, self.prelude.as_bytes()].concat();
         for line in rest.split_inclusive(|byte| *byte == b'\n') {
             if self.hides_half && memmem::find(line, b"EXTENSION").is_some() {
                 changed.extend(replace(line, HALF_EXTENSION, HALF_EXTENSION_RENAMED));
@@ -75,7 +85,8 @@ impl Compiler {
     /// The way back from [`Self::source_for_driver`].
     pub fn source_for_program(&self, source: &[u8]) -> Vec<u8> {
         let (mark, rest) = split_byte_order_mark(source);
-        let rest = rest.strip_prefix(self.prelude.as_bytes()).unwrap_or(rest);
+        let start = memmem::find(rest, self.prelude.as_bytes());
+        let rest = &rest[start.map_or(0, |it| it + self.prelude.len())..];
         [mark, &replace(rest, HALF_EXTENSION_RENAMED, HALF_EXTENSION)].concat()
     }
 
@@ -91,7 +102,7 @@ impl Compiler {
         let mut ours = OUR_OPTIONS.to_owned();
         if !devices
             .iter()
-            .any(|it| fails_to_describe_parameters(it, source, options))
+            .any(|it| fails_to_describe_parameters(&it.real, &it.limits.language, source, options))
         {
             // The kinds of a kernel's parameters are needed to check its launches.
             ours += " -cl-kernel-arg-info";
@@ -144,8 +155,13 @@ impl Compiler {
 }
 
 /// Asked to describe a kernel that has no parameters, NVIDIA's compiler writes invalid PTX.
-fn fails_to_describe_parameters(device: &Device, source: &[u8], options: &[u8]) -> bool {
-    if !device.real.has_extension("cl_nv_compiler_options") {
+fn fails_to_describe_parameters(
+    real: &Answers,
+    language: &Language,
+    source: &[u8],
+    options: &[u8],
+) -> bool {
+    if !real.has_extension("cl_nv_compiler_options") {
         return false;
     }
     let (source, options) = (
@@ -154,7 +170,7 @@ fn fails_to_describe_parameters(device: &Device, source: &[u8], options: &[u8]) 
     );
     // It reads the files that the source includes.
     let _no_cancellation = clicd_os::NoCancellation::begin();
-    let outline = clicd_opencl_c::compile(&source, &options, &[], &device.limits.language);
+    let outline = clicd_opencl_c::compile(&source, &options, &[], language);
     outline
         .kernels
         .iter()
@@ -200,6 +216,15 @@ fn without_nvidias_hints(options: &[u8]) -> Vec<u8> {
     kept.flatten().copied().collect()
 }
 
+/// A copy that puts each line at its own number. Nothing in it may end the comment or begin another.
+fn as_a_comment(source: &[u8]) -> Vec<u8> {
+    let text = replace(source, b"*/", b"* /");
+    let text = replace(&text, b"/*", b"/ *");
+    // A backslash could join the star to a slash on the next line.
+    let text = replace(&text, b"*\\", b"* \\");
+    [b"/* ", &text[..], b"\n\n*/\n"].concat()
+}
+
 /// A compiler takes the mark only at the very start.
 fn split_byte_order_mark(source: &[u8]) -> (&[u8], &[u8]) {
     match source.strip_prefix(BYTE_ORDER_MARK) {
@@ -226,6 +251,7 @@ mod tests {
         let compiler = Compiler {
             prelude: "#line 1\n".into(),
             hides_half: true,
+            quotes_lines: false,
         };
         let source = "\u{feff}#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#ifdef cl_khr_fp16\n";
         let changed = compiler.source_for_driver(source.as_bytes());
@@ -241,6 +267,7 @@ mod tests {
         let compiler = Compiler {
             prelude: String::new(),
             hides_half: false,
+            quotes_lines: false,
         };
         for options in ["", "-DX=1 -w"] {
             let changed = compiler.options_for_driver(b"", options.as_bytes(), &[]);
@@ -248,6 +275,46 @@ mod tests {
                 assert_eq!(Compiler::options_for_program(answer), options.as_bytes());
             }
         }
+    }
+
+    #[test]
+    fn a_copy_for_quoting_keeps_each_line_in_place_and_stays_one_comment() {
+        let compiler = Compiler {
+            prelude: "#line 1\n".into(),
+            hides_half: false,
+            quotes_lines: true,
+        };
+        let source = "/*/ a */*\\\n/\nsecond;\\";
+        let changed = String::from_utf8(compiler.source_for_driver(source.as_bytes())).unwrap();
+        assert_eq!(changed.lines().nth(2), Some("second;\\"));
+        let (comment, rest) = changed.split_once("\n*/\n").unwrap();
+        let spliced = comment[2..].replace("\\\n", "");
+        assert!(
+            !spliced.contains("*/") && !spliced.contains("/*"),
+            "{comment}"
+        );
+        assert_eq!(rest, format!("#line 1\n{source}"));
+        assert_eq!(
+            compiler.source_for_program(changed.as_bytes()),
+            source.as_bytes()
+        );
+    }
+
+    #[test]
+    fn only_nvidia_is_not_asked_about_a_kernel_without_parameters() {
+        let fails = |extensions: &str, source: &str| {
+            let mut real = Answers::default();
+            real.set_text(CL_DEVICE_EXTENSIONS, extensions);
+            fails_to_describe_parameters(&real, &Language::of(&real), source.as_bytes(), b"")
+        };
+        let nvidia = "cl_nv_compiler_options";
+        assert!(fails(nvidia, "kernel void test() {}"));
+        assert!(fails(
+            nvidia,
+            "kernel void a(int x) {} kernel void b(void) {}"
+        ));
+        assert!(!fails(nvidia, "kernel void a(int x) {}"));
+        assert!(!fails("cl_khr_fp64", "kernel void test() {}"));
     }
 
     #[test]

@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use clicd_abi::*;
 use clicd_api::Ref;
 use clicd_profile::queries::OfDevice;
-use clicd_profile::{Answer, Answers, Language, Limits, driver_version};
+use clicd_profile::{Answer, Answers, Language, Limits, cache_key};
 
-use crate::{lower, real};
+use crate::{binaries, identity, lower, real};
 
 pub struct Device {
     pub real_device: Ref<'static, cl_device_id>,
@@ -17,8 +17,12 @@ pub struct Device {
     pub real: Answers,
     /// Whether any answer is not the real one.
     pub differs: bool,
+    /// Stands for all that a program binary depends on: the profile and the real compiler.
+    pub fingerprint: String,
     /// Whether a work-group size of the driver's own choice could be too large.
     pub has_smaller_groups: bool,
+    /// Whether it has memory of its own, and the real device shares the host's.
+    pub copies_host_memory: bool,
 }
 
 impl Device {
@@ -52,8 +56,12 @@ impl Device {
         report("device", real.text(CL_DEVICE_NAME), changes, notes);
 
         let differs = answers != real;
+        let fingerprint = fingerprint(stated, &real);
         if differs {
-            driver_version::mark(&mut answers, &fingerprint(stated, &real));
+            cache_key::mark(&mut answers, CL_DRIVER_VERSION, &fingerprint);
+        }
+        if binaries::passes_for_the_real_one(&answers, &real) && !identity::is_kept() {
+            cache_key::mark(&mut answers, CL_DEVICE_NAME, &fingerprint);
         }
         let group_limits = [CL_DEVICE_MAX_WORK_GROUP_SIZE, CL_DEVICE_MAX_WORK_ITEM_SIZES];
         Self {
@@ -62,9 +70,11 @@ impl Device {
             has_smaller_groups: group_limits
                 .iter()
                 .any(|it| answers.get(*it) != real.get(*it)),
+            copies_host_memory: is_discrete(stated) && !is_a_discrete_gpu(&real),
             limits: Limits::new(answers),
             real,
             differs,
+            fingerprint,
         }
     }
 
@@ -73,13 +83,21 @@ impl Device {
     }
 }
 
+fn is_discrete(answers: &Answers) -> bool {
+    answers.number(CL_DEVICE_HOST_UNIFIED_MEMORY) == Some(0)
+}
+
+/// Oclgrind claims memory of its own, but it is a CPU too, and uses the host's.
+fn is_a_discrete_gpu(real: &Answers) -> bool {
+    is_discrete(real) && real.number(CL_DEVICE_TYPE).unwrap_or(0) & CL_DEVICE_TYPE_CPU == 0
+}
+
 pub fn can_be_partitioned(answers: &Answers) -> bool {
     let ways = answers.sizes(CL_DEVICE_PARTITION_PROPERTIES);
     ways.is_some_and(|ways| ways.iter().any(|way| *way != 0))
         && answers.number(CL_DEVICE_PARTITION_MAX_SUB_DEVICES) != Some(0)
 }
 
-/// Stands for all that a program binary depends on: the profile and the real compiler.
 fn fingerprint(stated: &Answers, real: &Answers) -> String {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);

@@ -19,9 +19,13 @@ const NAMES: [cl_uint; 7] = [
 static IS_KEPT: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os(KEEP_IDENTITY_VARIABLE).is_some_and(|it| it == "1"));
 
+pub fn is_kept() -> bool {
+    *IS_KEPT
+}
+
 /// What the profile states of a platform or a device.
 pub fn as_asked_for(stated: &Answers, real: &Answers) -> Answers {
-    if *IS_KEPT {
+    if is_kept() {
         with_the_real_names(stated, real)
     } else {
         stated.clone()

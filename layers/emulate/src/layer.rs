@@ -3,24 +3,37 @@
 use std::ffi::CStr;
 
 use clicd_abi::*;
-use clicd_layer::{Call, Layer, Outcome, State, Tracking};
+use clicd_layer::{Call, Layer, Mapping, Outcome, State, Tracking};
 use clicd_profile::{Site, Slot, availability};
 
 use crate::machine::Platform;
 use crate::set_up::{self, Machine};
-use crate::state::{ObjectData, STATE};
-use crate::{kernels, listing, memory, programs, queues};
+use crate::state::{Data, ObjectData, STATE};
+use crate::{host_memory, kernels, listing, memory, programs, queues};
+
+const READS: [usize; 3] = [
+    slot::clEnqueueReadBuffer,
+    slot::clEnqueueReadBufferRect,
+    slot::clEnqueueReadImage,
+];
 
 pub struct Emulation;
+
+#[derive(Default)]
+pub struct Note {
+    /// Set if the call has been let through to the emulated platform.
+    platform: Option<&'static Platform>,
+    /// What a map or an unmap copies.
+    mapping: Option<Box<Mapping>>,
+}
 
 impl Layer for Emulation {
     const NAME: &'static CStr = c"clicd emulate";
     type ObjectData = ObjectData;
-    type Data = ();
-    /// Set if the call has been let through to the emulated platform.
-    type Note = Option<&'static Platform>;
+    type Data = Data;
+    type Note = Note;
 
-    fn state() -> &'static State<ObjectData, ()> {
+    fn state() -> &'static State<ObjectData, Data> {
         &STATE
     }
 
@@ -50,8 +63,16 @@ impl Layer for Emulation {
         match call.function().result {
             ResultRole::New(ObjectKind::Context) => listing::before_new_context(platform, call)?,
             ResultRole::New(ObjectKind::Queue) => queues::before_new(platform, call)?,
-            ResultRole::New(ObjectKind::Mem | ObjectKind::Svm) => {
+            ResultRole::New(ObjectKind::Mem) => {
                 new_object.memory = memory::before_new(platform, call)?;
+                new_object.host_memory = host_memory::before_new(platform, call)?;
+            }
+            ResultRole::New(ObjectKind::Svm) => {
+                new_object.memory = memory::before_new(platform, call)?;
+                STATE.with(|_, data| data.has_shared_memory = true);
+            }
+            ResultRole::Mapping(_) => {
+                note.mapping = host_memory::before_map(call, new_object)?.map(Box::new)
             }
             ResultRole::New(ObjectKind::Program) => programs::before_new(platform, call),
             ResultRole::New(ObjectKind::Kernel) => {
@@ -61,19 +82,26 @@ impl Layer for Emulation {
             _ if call.slot() == slot::clReleaseMemObject => memory::before_release(call),
             _ if call.function().argument_index.is_some() => {}
             _ if call.function().kernel.is_some() => kernels::before_launch(platform, call)?,
+            _ if slot == slot::clEnqueueUnmapMemObject => {
+                note.mapping = host_memory::before_unmap(call, new_object).map(Box::new)
+            }
+            _ if READS.contains(&slot) => host_memory::before_read(call)?,
             _ => {
                 listing::before_query(platform, call)?;
                 programs::before_call(platform, call)?;
             }
         }
-        *note = Some(platform);
+        note.platform = Some(platform);
         Ok(())
     }
 
     fn after(call: &mut Call<'_>, note: &mut Self::Note) {
-        let Some(platform) = note.filter(|_| call.has_succeeded()) else {
+        let Some(platform) = note.platform.filter(|_| call.has_succeeded()) else {
             return;
         };
+        if let Some(mapping) = note.mapping.take() {
+            return host_memory::after_map_or_unmap(call, *mapping);
+        }
         match call.slot() {
             slot::clCreateKernel | slot::clCreateKernelsInProgram => {
                 kernels::after_new(platform, call)
@@ -81,6 +109,9 @@ impl Layer for Emulation {
             slot::clGetKernelWorkGroupInfo => kernels::after_query(platform, call),
             slot::clGetKernelSuggestedLocalWorkSize => kernels::after_suggestion(platform, call),
             slot::clGetSupportedImageFormats => memory::after_format_query(platform, call),
+            slot::clGetMemObjectInfo | slot::clGetImageInfo => _ = host_memory::after_query(call),
+            slot::clGetProgramInfo => programs::after_query(platform, call),
+            slot::clGetEventInfo => _ = host_memory::after_event_query(call),
             _ if call.function().creates(ObjectKind::Mem) => memory::after_new(platform, call),
             _ if call.function().creates(ObjectKind::Queue) => queues::after_new(platform, call),
             _ => {}

@@ -5,9 +5,11 @@
 //! source; the limits and faults are those of `clicd-profile`, which the mock shares.
 #![deny(unsafe_code)]
 
+mod binaries;
 mod compiler;
 mod device;
 mod directives;
+mod host_memory;
 mod identity;
 mod kernels;
 mod layer;

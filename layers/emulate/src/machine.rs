@@ -7,7 +7,7 @@ use clicd_profile::{self as profile, Answers, DeviceType, Outcome};
 
 use crate::compiler::Compiler;
 use crate::device::{Device, report};
-use crate::{lower, real, refusals};
+use crate::{binaries, lower, real, refusals};
 
 /// How far up a sub-device's parents are followed.
 const MAX_PARTITION_DEPTH: usize = 16;
@@ -21,6 +21,8 @@ pub struct Platform {
     /// By slot, the error of a function that needs something which the profile takes away.
     pub refusals: [Option<cl_int>; SLOTS],
     pub compiler: Compiler,
+    /// What goes before each program binary, if anything.
+    pub binary_header: Option<Vec<u8>>,
     /// Whether the driver does not report a kernel's `local` variables.
     pub omits_local_variables: bool,
 }
@@ -67,6 +69,7 @@ impl Platform {
             version: answers.version().unwrap_or(newest_version()),
             refusals: refusals::by_slot(&answers, &real.answers, &devices),
             compiler: Compiler::new(&devices),
+            binary_header: binaries::header(&devices),
             omits_local_variables: real.omits_local_variables(),
             answers,
             real: real.answers.clone(),

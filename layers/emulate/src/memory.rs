@@ -6,18 +6,23 @@ use clicd_abi::*;
 use clicd_layer::{Call, Outcome};
 use clicd_profile::{Limits, Reservation, ensure, reserve};
 
+use crate::device::Device;
 use crate::machine::Platform;
 use crate::state::{STATE, warn_unless_followed};
 
 type Memory = Option<Arc<Reservation>>;
 
 /// The devices of the call's context, or of its buffer's.
-fn limits(platform: &'static Platform, call: &Call<'_>) -> Vec<&'static Limits> {
+pub fn devices(platform: &'static Platform, call: &Call<'_>) -> Vec<&'static Device> {
     let context = call
         .object()
         .or_else(|| call.object::<cl_mem>()?.context().ok());
     let devices = context.and_then(|it| it.devices().ok()).unwrap_or_default();
-    let devices = platform.devices_among(&devices).into_iter();
+    platform.devices_among(&devices)
+}
+
+fn limits(platform: &'static Platform, call: &Call<'_>) -> Vec<&'static Limits> {
+    let devices = devices(platform, call).into_iter();
     devices.map(|device| &device.limits).collect()
 }
 

@@ -5,6 +5,7 @@ use clicd_api::{Error, Ref};
 use clicd_layer::{Call, Code, Outcome};
 use clicd_profile::ensure;
 
+use crate::binaries;
 use crate::compiler::Compiler;
 use crate::device::Device;
 use crate::machine::Platform;
@@ -15,9 +16,17 @@ pub fn before_new(platform: &Platform, call: &mut Call<'_>) {
             call.set_source(&platform.compiler.source_for_driver(&source));
         }
     }
+    if let Some(header) = &platform.binary_header {
+        binaries::before_new(header, call);
+    }
 }
 
 pub fn before_call(platform: &Platform, call: &mut Call<'_>) -> Outcome {
+    if let (Some(header), slot::clGetProgramInfo, Some(CL_PROGRAM_BINARY_SIZES)) =
+        (&platform.binary_header, call.slot(), call.query())
+    {
+        return binaries::before_size_query(header, call);
+    }
     let Some(program) = call
         .object::<cl_program>()
         .filter(|_| !platform.compiler.changes_nothing())
@@ -38,6 +47,12 @@ pub fn before_call(platform: &Platform, call: &mut Call<'_>) -> Outcome {
     text.push(0);
     call.answer(&text);
     Ok(())
+}
+
+pub fn after_query(platform: &Platform, call: &mut Call<'_>) {
+    if let Some(header) = &platform.binary_header {
+        binaries::after_query(header, call);
+    }
 }
 
 /// The driver is asked, because a program may have been released and then taken from its kernel.

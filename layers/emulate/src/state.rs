@@ -3,11 +3,22 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use clicd_abi::cl_uint;
 use clicd_layer::State;
 use clicd_os::say;
 use clicd_profile::{Argument, KernelNeeds, Reservation};
 
-pub static STATE: State<ObjectData, ()> = State::new(());
+use crate::host_memory::HostMemory;
+
+pub static STATE: State<ObjectData, Data> = State::new(Data {
+    has_shared_memory: false,
+});
+
+#[derive(Default)]
+pub struct Data {
+    /// Whether the program has ever asked for shared virtual memory.
+    pub has_shared_memory: bool,
+}
 
 /// For a buffer or a kernel that has just been made.
 pub fn warn_unless_followed(handle: u64) {
@@ -27,6 +38,9 @@ pub struct ObjectData {
     /// It comes back at the program's last release. The driver's destructor callback would come at a
     /// time of its choosing, and the next allocation would fail on some runs.
     pub memory: Option<Arc<Reservation>>,
+    pub host_memory: Option<Box<HostMemory>>,
+    /// For the event of a command that the driver knows as another.
+    pub command_type: Option<cl_uint>,
     pub kernel: Option<Arc<Kernel>>,
 }
 

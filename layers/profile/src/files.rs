@@ -24,6 +24,7 @@ pub const SHIPPED: &[(&str, &str)] = shipped![
     "small-gpu",
     "minimum-1.2",
     "minimum-3.0",
+    "minimum-3.1",
     "embedded-3.0",
     "nvidia-h200",
     "intel-iris-xe",

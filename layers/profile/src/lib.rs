@@ -5,7 +5,7 @@ mod answer;
 mod answers;
 pub mod availability;
 mod base;
-pub mod driver_version;
+pub mod cache_key;
 mod error;
 mod fault;
 mod features;

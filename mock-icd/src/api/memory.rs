@@ -26,12 +26,22 @@ pub(super) struct Buffer {
     flags: cl_mem_flags,
     /// The addresses of its bytes: in its own storage, its parent's or the program's.
     pub bytes: Range<usize>,
+    /// With `CL_MEM_USE_HOST_PTR`, the program's memory. A discrete device works on a copy of it.
+    pub host: Option<usize>,
     _storage: Option<Storage>,
     _reservation: Option<Reservation>,
     /// The buffer that this is a part of, and where in it.
     parent: Option<(cl_mem, usize)>,
     properties: Vec<cl_mem_properties>,
-    pub mappings: Vec<usize>,
+    pub mappings: Vec<Mapping>,
+}
+
+pub(super) struct Mapping {
+    /// What the program was given.
+    pub address: usize,
+    /// The buffer's own bytes, which are elsewhere if it is a copy.
+    pub bytes: Range<usize>,
+    pub is_written: bool,
 }
 
 impl Body for Buffer {
@@ -141,16 +151,20 @@ pub unsafe fn clCreateBufferWithProperties(
             host.is_null() == (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) == 0),
             CL_INVALID_HOST_PTR,
         )?;
-        let storage = match flags & CL_MEM_USE_HOST_PTR {
-            0 => Some(Storage::new(size).ok_or(CL_MEM_OBJECT_ALLOCATION_FAILURE)?),
-            _ => None,
+        let uses_host = flags & CL_MEM_USE_HOST_PTR != 0;
+        let is_discrete = devices
+            .iter()
+            .any(|it| it.lacks(CL_DEVICE_HOST_UNIFIED_MEMORY));
+        let storage = if uses_host && !is_discrete {
+            None
+        } else {
+            Some(Storage::new(size).ok_or(CL_MEM_OBJECT_ALLOCATION_FAILURE)?)
         };
         let start = storage.as_ref().map_or(host as usize, |storage| {
             storage.address.next_multiple_of(ALIGNMENT)
         });
-        if flags & CL_MEM_COPY_HOST_PTR != 0 {
-            // SAFETY: the flags ask for a copy, so `host` has `size` bytes, and so has the new
-            // allocation.
+        if storage.is_some() && !host.is_null() {
+            // SAFETY: `host` is not null, so it has `size` bytes, and so has the new allocation.
             unsafe { (start as *mut u8).copy_from(host.cast(), size) };
         }
         let bytes = start..start.checked_add(size).ok_or(CL_INVALID_BUFFER_SIZE)?;
@@ -158,6 +172,7 @@ pub unsafe fn clCreateBufferWithProperties(
             context,
             flags,
             bytes,
+            host: uses_host.then_some(host as usize),
             _storage: storage,
             _reservation: Some(reservation),
             parent: None,
@@ -202,6 +217,7 @@ pub unsafe fn clCreateSubBuffer(
             context: whole.context,
             flags: inherited.fold(flags, |flags, group| flags | whole.flags & group),
             bytes,
+            host: whole.host.map(|it| it + offset),
             _storage: None,
             _reservation: None,
             parent: Some((handle, offset)),
@@ -239,11 +255,7 @@ pub unsafe fn clGetMemObjectInfo(
         CL_MEM_TYPE => Ok(bytes_of(&[CL_MEM_OBJECT_BUFFER])),
         CL_MEM_FLAGS => Ok(bytes_of(&[buffer.flags])),
         CL_MEM_SIZE => Ok(bytes_of(&[buffer.bytes.len()])),
-        CL_MEM_HOST_PTR => Ok(bytes_of(&[if buffer.flags & CL_MEM_USE_HOST_PTR == 0 {
-            0
-        } else {
-            buffer.bytes.start
-        }])),
+        CL_MEM_HOST_PTR => Ok(bytes_of(&[buffer.host.unwrap_or(0)])),
         CL_MEM_MAP_COUNT => Ok(bytes_of(&[buffer.mappings.len() as cl_uint])),
         CL_MEM_REFERENCE_COUNT => Ok(bytes_of(&[references])),
         CL_MEM_CONTEXT => Ok(raw::bytes_of_handles(&[buffer.context])),

@@ -3,7 +3,7 @@
 use clicd_abi::*;
 
 use super::commands::Request;
-use super::memory::Buffer;
+use super::memory::{Buffer, Mapping};
 use super::work::Work;
 use crate::{Result, ensure, raw};
 
@@ -155,17 +155,21 @@ pub unsafe fn clEnqueueMapBuffer(
     unsafe { Request::new(queue, count, waits, event) }?
         .blocking(blocking)
         .submit(CL_COMMAND_MAP_BUFFER, |world| {
-            address = world
-                .buffer_for(queue, buffer)?
-                .allows_host(flags)?
-                .part(offset, size)?
-                .start;
+            let object = world.buffer_for(queue, buffer)?.allows_host(flags)?;
+            let bytes = object.part(offset, size)?;
+            address = object.host.map_or(bytes.start, |host| host + offset);
             ensure(
                 size > 0 && flags <= CL_MAP_WRITE_INVALIDATE_REGION,
                 CL_INVALID_VALUE,
             )?;
-            world.get_mut::<Buffer>(buffer)?.mappings.push(address);
-            Ok(Work::new(&[buffer], || ()))
+            let to_host = (bytes.start != address).then_some((bytes.start, address));
+            let is_written = flags != CL_MAP_READ;
+            world.get_mut::<Buffer>(buffer)?.mappings.push(Mapping {
+                address,
+                bytes,
+                is_written,
+            });
+            Ok(copy(&[buffer], to_host, size))
         })?;
     Ok(address as _)
 }
@@ -187,12 +191,18 @@ pub unsafe fn clEnqueueUnmapMemObject(
                 .buffer_for(queue, buffer)?
                 .mappings
                 .iter()
-                .position(|address| *address == mapped as usize);
-            world
+                .rposition(|it| it.address == mapped as usize);
+            let Mapping {
+                address,
+                bytes,
+                is_written,
+            } = world
                 .get_mut::<Buffer>(buffer)?
                 .mappings
-                .swap_remove(index.ok_or(CL_INVALID_VALUE)?);
-            Ok(Work::new(&[buffer], || ()))
+                .remove(index.ok_or(CL_INVALID_VALUE)?);
+            let to_device =
+                (is_written && address != bytes.start).then_some((address, bytes.start));
+            Ok(copy(&[buffer], to_device, bytes.len()))
         },
     )
 }

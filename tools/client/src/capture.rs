@@ -7,9 +7,7 @@ use anyhow::{Result, ensure};
 use clicd_abi::*;
 use clicd_api::{Cause, Error};
 use clicd_profile::queries::Subject;
-use clicd_profile::{
-    Answer, Code, Device, DeviceType, Platform, Profile, Properties, driver_version,
-};
+use clicd_profile::{Answer, Code, Device, DeviceType, Platform, Profile, Properties, cache_key};
 
 use crate::client::{self, Client};
 
@@ -111,7 +109,7 @@ impl Capture<'_> {
             })
         });
         if let Some(Answer::Text(version)) = properties.answers.get_mut(&CL_DRIVER_VERSION) {
-            *version = driver_version::unmarked(version).to_owned().into();
+            *version = cache_key::unmarked(version).to_owned().into();
         }
         let bits = device.number(CL_DEVICE_TYPE).unwrap_or(0);
         let device_type = DeviceType::ALL
