@@ -52,9 +52,10 @@ fn read_value(query: &Query, text: &str) -> (Option<Answer>, usize) {
         return (None, 0);
     };
     let length = stream.byte_offset();
+    let is_followed_by_a_mark = text[length..].trim_start().starts_with([',', '}']);
     let answer = match query.usual {
-        // A number at the very end may have lost digits.
-        _ if length == bytes.len() && value.is_number() => None,
+        // A number that is cut short or wrapped has lost digits.
+        _ if value.is_number() && !is_followed_by_a_mark => None,
         Answer::Versions(_) if value.is_object() => versions(&text[..length]),
         _ => as_raw(&value).and_then(|it| values::answer(query.number, it.trim())),
     };

@@ -14,7 +14,7 @@ pub enum Row {
     Bits(cl_uint),
     /// One name with its version on each line.
     Versions(cl_uint),
-    /// AMD's tool has a line for each axis of the largest work-group.
+    /// AMD's tool and the oldest clinfo have a line for each axis of the largest work-group.
     Axis,
     AddressBitsAndByteOrder,
     ByteOrder,
@@ -138,6 +138,18 @@ const PLAIN: &[(&str, Row)] = &[
     ("Device Extensions with Version", Versions(CL_DEVICE_EXTENSIONS_WITH_VERSION)),
 ];
 
+/// What clinfo printed in 2014, where that was different.
+#[rustfmt::skip]
+const OF_OLD_VERSIONS: &[(&str, Row)] = &[
+    ("Max work item size[0]", Axis),
+    ("Max work item size[1]", Axis),
+    ("Max work item size[2]", Axis),
+    ("Max 1D image size", Value(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE)),
+    ("Prefer user sync for interops", Value(CL_DEVICE_PREFERRED_INTEROP_USER_SYNC)),
+    ("Device Built-in kernels", Value(CL_DEVICE_BUILT_IN_KERNELS)),
+    ("Device Board Name", Value(0x4038)),
+];
+
 /// Only those that are not in the plain output too. A colon follows each.
 #[rustfmt::skip]
 const OF_AMDS_TOOL: &[(&str, Row)] = &[
@@ -229,7 +241,7 @@ pub fn split(line: &str) -> Option<(Row, &str)> {
     };
     let ends_a_word = |rest: &&str| rest.is_empty() || rest.starts_with([' ', ':']);
     let has_colon = |rest: &&str| rest.is_empty() || rest.starts_with(':');
-    let plain = PLAIN.iter().chain(OF_EXTENSIONS);
+    let plain = PLAIN.iter().chain(OF_OLD_VERSIONS).chain(OF_EXTENSIONS);
     let plain = plain.filter_map(|(label, row)| Some((*row, after(label).filter(ends_a_word)?)));
     let of_amd = OF_AMDS_TOOL.iter();
     let of_amd = of_amd.filter_map(|(label, row)| Some((*row, after(label).filter(has_colon)?)));

@@ -13,6 +13,7 @@ mod profile;
 #[cfg(test)]
 mod tests;
 mod values;
+mod wrapping;
 
 use clicd_profile::Profile;
 
@@ -64,7 +65,7 @@ pub fn read(text: &str) -> Result<Paste, Error> {
     let with_limits = listings.iter().filter(|it| it.has_limits()).count();
     let is_short_list = text.contains("Platform #0: ");
     let most_complete = listings.into_iter().rev().max_by_key(|it| it.weight());
-    let listing = most_complete.unwrap_or_default();
+    let mut listing = most_complete.unwrap_or_default();
     if listing.is_too_large() {
         return Err(Error::TooMany);
     }
@@ -77,7 +78,14 @@ pub fn read(text: &str) -> Result<Paste, Error> {
             Error::NotClinfo
         });
     }
+    let is_wrapped = wrapping::is_wrapped(text);
+    if is_wrapped {
+        listing.forget_lists_with_versions();
+    }
     let mut paste = profile::of(listing);
+    if is_wrapped {
+        paste.notes.insert(0, wrapping::NOTE.into());
+    }
     if with_limits > 1 {
         let note = "it holds several outputs of clinfo, and the most complete one was read";
         paste.notes.insert(0, note.into());

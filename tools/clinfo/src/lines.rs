@@ -6,6 +6,7 @@ use clicd_profile::Answer;
 use crate::labels::{self, Row};
 use crate::listing::{Listing, MAX_ENTRIES};
 use crate::values::{self, NOTHING};
+use crate::wrapping;
 
 /// A value that takes several lines. It counts only once another label shows that it is whole.
 enum Pending {
@@ -25,12 +26,43 @@ struct Reader {
 /// A listing for each run of clinfo in the text.
 pub fn read(text: &str) -> Vec<Listing> {
     let mut reader = Reader::default();
-    for line in text.split_inclusive(['\n', '\r']) {
-        let may_be_cut = !line.ends_with(['\n', '\r']);
-        reader.read_line(&unquoted(line), may_be_cut);
+    let lines = whole_lines(text);
+    for (index, line) in lines.iter().enumerate() {
+        let may_be_cut = index + 1 == lines.len() && !text.ends_with(['\n', '\r']);
+        reader.read_line(line, may_be_cut);
     }
     reader.finished.push(reader.listing);
     reader.finished
+}
+
+/// Each without its marks, and joined with the lines that continue its value.
+fn whole_lines(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    let (mut open_query, mut was_split) = (None, false);
+    for line in text.lines().flat_map(|it| it.split('\r')).map(unquoted) {
+        // `--raw` and `--prop` put the platform and the device before each line.
+        let tagged = line.strip_prefix('[').and_then(|it| it.split_once("] "));
+        let line = tagged.map_or(&*line, |(_, rest)| rest);
+        let row = split(line).map(|(row, _)| row);
+        let continued = open_query.filter(|_| row.is_none());
+        let joint = continued.and_then(|query| wrapping::joint(query, line, was_split));
+        if let (Some(joint), Some(last)) = (joint, lines.last_mut()) {
+            last.extend([joint, line]);
+            was_split |= joint.is_empty();
+            continue;
+        }
+        open_query = match row {
+            Some(Row::Value(query)) => Some(query),
+            _ => None,
+        };
+        was_split = false;
+        lines.push(line.into());
+    }
+    lines
+}
+
+fn split(line: &str) -> Option<(Row, &str)> {
+    split_raw(line).or_else(|| labels::split(line))
 }
 
 /// Without the marks of a mail or of Markdown around it, and with single spaces.
@@ -59,13 +91,10 @@ fn continues_the_label(row: Row, value: &str) -> bool {
 
 impl Reader {
     fn read_line(&mut self, line: &str, may_be_cut: bool) {
-        // `--raw` and `--prop` put the platform and the device before each line.
-        let tagged = line.strip_prefix('[').and_then(|it| it.split_once("] "));
-        let line = tagged.map_or(line, |(_, rest)| rest);
         if self.extend_pending(line).is_some() {
             return;
         }
-        let Some((row, value)) = split_raw(line).or_else(|| labels::split(line)) else {
+        let Some((row, value)) = split(line) else {
             return;
         };
         if continues_the_label(row, value) {

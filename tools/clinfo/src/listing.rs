@@ -109,16 +109,20 @@ impl Listing {
         }
         let mut open = self.platforms.len() - 1;
         let heading = &self.platforms[open].answers;
-        let is_meant = |it: &Platform| {
-            it.announced_devices.is_none()
-                && it.devices.is_empty()
-                && it.answers.get(CL_PLATFORM_NAME) == heading.get(CL_PLATFORM_NAME)
+        let name = heading.text(CL_PLATFORM_NAME).unwrap_or_default();
+        let find = |is_meant: &dyn Fn(&str) -> bool| {
+            self.platforms[..open].iter().position(|it| {
+                let has_no_devices_yet = it.announced_devices.is_none() && it.devices.is_empty();
+                has_no_devices_yet && it.answers.text(CL_PLATFORM_NAME).is_some_and(is_meant)
+            })
         };
-        if heading.by_query.len() == 1 {
-            if let Some(described) = self.platforms[..open].iter().position(is_meant) {
-                self.platforms.pop();
-                open = described;
-            }
+        // A heading that was wrapped has only the start of the name.
+        let described = find(&|it| it == name).or_else(|| find(&|it| it.starts_with(name)));
+        if let Some(described) =
+            described.filter(|_| heading.by_query.len() == 1 && !name.is_empty())
+        {
+            self.platforms.pop();
+            open = described;
         }
         self.platforms[open].announced_devices = announced;
         self.open = Some(open);
@@ -130,6 +134,17 @@ impl Listing {
             self.platforms.push(Platform::default());
         }
         self.open = Some(position);
+    }
+
+    pub fn forget_lists_with_versions(&mut self) {
+        for platform in &mut self.platforms {
+            let of_devices = platform.devices.iter_mut().map(|it| &mut it.answers);
+            for answers in of_devices.chain([&mut platform.answers]) {
+                answers
+                    .by_query
+                    .retain(|_, it| !matches!(it, Answer::Versions(_)));
+            }
+        }
     }
 
     fn devices(&self) -> impl Iterator<Item = &Device> {

@@ -92,6 +92,19 @@ fn amds_tool_lists_the_name_last() {
 }
 
 #[test]
+fn the_oldest_clinfo_has_a_line_for_each_axis() {
+    let text = "Max work item size[0] 64\nMax work item size[1] 32\nMax work item size[2] 16
+        Global memory size 8372871168 ( 7.798GB)\nMax 1D image size 65536 pixels\n";
+    let device = &devices(text)[0];
+    assert_eq!(
+        device.sizes(CL_DEVICE_MAX_WORK_ITEM_SIZES),
+        Some(&[64, 32, 16][..])
+    );
+    assert_eq!(device.number(CL_DEVICE_GLOBAL_MEM_SIZE), Some(8372871168));
+    assert_eq!(device.number(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE), Some(65536));
+}
+
+#[test]
 fn what_surrounds_a_paste_changes_nothing() {
     let changes: [fn(&str) -> String; 7] = [
         |it| it.replace("Max", "\u{1b}[1;31mMax\u{1b}[m\0"),
@@ -116,6 +129,66 @@ fn what_surrounds_a_paste_changes_nothing() {
             assert_eq!(read(&change(form)), read(form), "change {number}");
         }
     }
+}
+
+/// As a mail program does it, between words, or as a terminal does, anywhere.
+fn wrapped(text: &str, width: usize, between_words: bool) -> String {
+    let mut lines = String::new();
+    for mut rest in text.lines() {
+        while rest.len() > width {
+            let space = rest[..=width]
+                .rfind(' ')
+                .filter(|it| between_words && *it > 0);
+            let (line, more) = rest.split_at(space.unwrap_or(width));
+            lines += &format!("{line}\n");
+            rest = if between_words {
+                more.trim_start()
+            } else {
+                more
+            };
+        }
+        lines += &format!("{rest}\n");
+    }
+    lines
+}
+
+#[test]
+fn wrapped_lines_keep_the_extensions_and_give_no_wrong_limit() {
+    for (number, form) in FORMS.iter().enumerate() {
+        let whole = &devices(form)[0];
+        for (width, between_words) in [
+            (72, true),
+            (76, false),
+            (80, true),
+            (80, false),
+            (116, false),
+        ] {
+            let case = format!("form {number}, {width}, {between_words}");
+            let paste = read(&wrapped(form, width, between_words)).unwrap();
+            assert_eq!(paste.notes[0], wrapping::NOTE, "{case}");
+            let device = paste.profile.platforms[0].devices[0].stated();
+            // Within a JSON string, a break within a word looks like a space.
+            if between_words || number < 2 {
+                assert_eq!(device.extensions(), whole.extensions(), "{case}");
+            }
+            let limits = device
+                .by_query
+                .iter()
+                .filter(|it| !matches!(it.1, Answer::Text(_)));
+            for (query, answer) in limits {
+                assert_eq!(Some(answer), whole.get(*query), "{query:#x} in {case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_word_after_the_extensions_is_not_taken_for_their_end() {
+    let text = "Max compute units 1\nDevice Extensions cl_a\ncl_b\nThanks\n";
+    assert_eq!(
+        devices(text)[0].text(CL_DEVICE_EXTENSIONS),
+        Some("cl_a cl_b")
+    );
 }
 
 #[test]

@@ -93,6 +93,15 @@ pub fn named(query: cl_uint, name: &str) -> Option<u64> {
     Some(names_of(query)?.iter().find(|it| is_meant(it.1))?.0)
 }
 
+/// Whether it is a word of one of the names that a query's answer may have.
+pub fn is_a_word_of(query: cl_uint, word: &str) -> bool {
+    let names = names_of(query)
+        .unwrap_or_default()
+        .iter()
+        .flat_map(|it| it.1);
+    names.flat_map(|name| name.split(' ')).any(|it| it == word)
+}
+
 fn named_list(query: cl_uint, text: &str) -> Option<Vec<u64>> {
     let separators: &[char] = if text.starts_with("CL_") {
         &['|', ' ']
@@ -100,7 +109,7 @@ fn named_list(query: cl_uint, text: &str) -> Option<Vec<u64>> {
         &[',']
     };
     text.split(separators)
-        .filter(|it| !["", NOTHING, "None", "CL_NONE"].contains(it))
+        .filter(|it| !["", NOTHING, "None", "CL_NONE"].contains(&it.trim()))
         .map(|it| named(query, it))
         .collect()
 }
@@ -189,6 +198,8 @@ pub fn answer(query: cl_uint, text: &str) -> Option<Answer> {
     let has_names = names_of(query).is_some();
     Some(match &query_numbered(query)?.usual {
         Answer::Text(_) if text == NOTHING => Answer::Text("".into()),
+        // The source of a mail marks a line that goes on with `=`.
+        Answer::Text(_) if query == CL_DEVICE_EXTENSIONS && text.ends_with('=') => return None,
         // The specification has a space after the version, and a paste has often lost it.
         Answer::Text(_) if ends_with_its_version(text) => Answer::Text(format!("{text} ").into()),
         Answer::Text(_) => Answer::Text(text.to_owned().into()),
