@@ -75,7 +75,8 @@ pub fn unquoted(line: &str) -> String {
 /// A line of `--raw`, such as `[NV/0] CL_DEVICE_NAME ...`.
 fn split_raw(line: &str) -> Option<(Row, &str)> {
     let (name, value) = line.split_once(' ').unwrap_or((line, ""));
-    name.starts_with("CL_").then_some(())?;
+    // With `=` it is a line of a profile, whose own mistake must be told.
+    (name.starts_with("CL_") && !value.starts_with('=')).then_some(())?;
     Some((Row::Value(values::query_named(name)?.number), value))
 }
 

@@ -220,9 +220,20 @@ fn a_longer_label_is_not_taken_for_its_beginning() {
 }
 
 #[test]
+fn no_built_in_profile_is_taken_for_a_paste() {
+    for (name, text) in clicd_profile::SHIPPED {
+        assert_eq!(read(text), Err(Error::NotClinfo), "{name}");
+    }
+}
+
+#[test]
 fn a_text_without_limits_gets_its_own_reason() {
     for (text, error) in [
         ("[[platform]\nname = 1\n", Error::NotClinfo),
+        (
+            "[[platform]\nCL_DEVICE_MAX_COMPUTE_UNITS = 1\n",
+            Error::NotClinfo,
+        ),
         ("Number of platforms 0\n", Error::NoDevice),
         ("Platform #0: A\n `-- Device #0: B\n", Error::OnlyNames),
         ("Platform Name A\nDevice Name B\n", Error::OnlyNames),
