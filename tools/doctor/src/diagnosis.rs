@@ -27,7 +27,7 @@ pub struct Diagnosis {
 /// One thing that the doctor has to say.
 #[derive(Debug, PartialEq)]
 pub struct Finding {
-    /// Each has a section in `docs/troubleshooting.md`.
+    /// Each has a row in `docs/troubleshooting.md`.
     pub code: &'static str,
     pub severity: Severity,
     /// The file or variable that it is about.

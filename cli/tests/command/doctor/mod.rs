@@ -175,10 +175,10 @@ impl Diagnosis {
         );
         let docs = include_str!("../../../../docs/troubleshooting.md");
         for finding in report.findings() {
-            let heading = format!("### {}", finding["code"].as_str().unwrap());
+            let row = format!("| `{}` |", finding["code"].as_str().unwrap());
             assert!(
-                docs.lines().any(|line| line == heading),
-                "the docs lack {heading}"
+                docs.lines().any(|line| line.starts_with(&row)),
+                "the docs lack {row}"
             );
             assert!(
                 ["subject", "message", "fix"]

@@ -11,7 +11,7 @@ use crate::fix::Fix;
 /// Whatever is added to it is escaped.
 #[derive(Default)]
 pub struct Description {
-    /// Each has a section in `docs/troubleshooting.md`.
+    /// Each has a row in `docs/troubleshooting.md`.
     pub code: &'static str,
     /// The file or variable that it is about.
     pub subject: String,
