@@ -16,7 +16,7 @@ void *clSVMAlloc(handle, uint64_t, size_t, uint32_t);
 int clGetMemObjectInfo(handle, uint32_t, size_t, void *, size_t *);
 int clGetImageInfo(handle, uint32_t, size_t, void *, size_t *);
 int clGetEventInfo(handle, uint32_t, size_t, void *, size_t *);
-int clSetUserEventStatus(handle, int);
+int clSetUserEventStatus(handle, int), clReleaseMemObject(handle);
 int clEnqueueFillBuffer(handle, handle, const void *, size_t, size_t, size_t, uint32_t, events, handle *);
 int clEnqueueReadBuffer(handle, handle, uint32_t, size_t, size_t, void *, uint32_t, events, handle *);
 int clEnqueueCopyBuffer(handle, handle, handle, size_t, size_t, size_t, uint32_t, events, handle *);
@@ -29,7 +29,7 @@ int clEnqueueSVMMap(handle, uint32_t, uint64_t, void *, size_t, uint32_t, events
 
 enum { READ_WRITE = 1, USE_HOST = 8, COPY_HOST = 32, HOST_WRITE_ONLY = 128, HOST_READ_ONLY = 256, HOST_NO_ACCESS = 512 };
 enum { READ = 1, WRITE = 2, INVALIDATE = 4, REGION = 0x1220, COMMAND_TYPE = 0x11D1 };
-enum { MEM_FLAGS = 0x1101, HOST_PTR = 0x1103, MAP_COUNT = 0x1104, ROW_PITCH = 0x1112, SLICE_PITCH = 0x1113 };
+enum { MEM_FLAGS = 0x1101, HOST_PTR = 0x1103, MAP_COUNT = 0x1104, ASSOCIATED_OBJECT = 0x1107, ROW_PITCH = 0x1112, SLICE_PITCH = 0x1113 };
 enum { IMAGE_2D = 0x10F1, IMAGE_3D = 0x10F2, IMAGE_2D_ARRAY = 0x10F3, IMAGE_1D = 0x10F4, IMAGE_1D_ARRAY = 0x10F5, IMAGE_1D_BUFFER = 0x10F6 };
 enum { COUNT = 4096, PART = 1024, WORD = sizeof(int), BYTES = COUNT * WORD };
 
@@ -129,6 +129,37 @@ static void sub_buffer(void) {
   printf(" %d", on_device(whole, PART + 5));
 }
 
+/* A sub-buffer keeps its buffer alive. */
+static void released_parent(void) {
+  handle whole = buffer(0), part = part_of(whole, 0);
+  fill(whole, 7), clReleaseMemObject(whole);
+  whole = (handle)(uintptr_t)info(clGetMemObjectInfo, part, ASSOCIATED_OBJECT);
+  int *at = map(whole, READ, 4);
+  printf(" %td %d", at - host, host[4]);
+  say(unmap(whole, at));
+}
+
+/* The driver may give a later buffer the same handle. */
+static void reused_handle(void) {
+  int has_a_pointer = 0;
+  for (int round = 0; round < 20; round++) {
+    clReleaseMemObject(buffer(0));
+    handle plain = clCreateBuffer(context, READ_WRITE, BYTES, NULL, NULL);
+    has_a_pointer |= info(clGetMemObjectInfo, plain, HOST_PTR) != 0;
+    clReleaseMemObject(plain);
+  }
+  printf(" %d", has_a_pointer);
+}
+
+static void failed_unmap(void) {
+  handle memory = buffer(0);
+  int *at = map(memory, WRITE, 0);
+  at[1] = 3;
+  say(clEnqueueUnmapMemObject(queue, memory, at, 1, NULL, NULL));
+  say(unmap(memory, at));
+  printf(" %d", on_device(memory, 1));
+}
+
 static void write_only(void) {
   handle whole = buffer(HOST_WRITE_ONLY), objects[] = {whole, part_of(whole, 0), part_of(buffer(0), HOST_WRITE_ONLY)};
   for (int index = 0; index < 3; index++) {
@@ -203,7 +234,8 @@ static void unmapped_image(void) {
 static const struct { const char *name; void (*run)(void); } PROBES[] = {
     PROBE(unmapped), PROBE(mapped),   PROBE(queries),  PROBE(queued),   PROBE(sub_buffer), PROBE(write_only),
     PROBE(errors),   PROBE(image_1d), PROBE(image_2d), PROBE(image_3d), PROBE(array_1d),   PROBE(array_2d),
-    PROBE(image_of_buffer), PROBE(unmapped_image), PROBE(shared_memory),
+    PROBE(image_of_buffer), PROBE(unmapped_image), PROBE(shared_memory), PROBE(released_parent), PROBE(reused_handle),
+    PROBE(failed_unmap),
 };
 
 static void run(const char *wanted) {

@@ -12,6 +12,9 @@ const BUFFERS: &[&str] = &[
     "queries: 9 1 1 0 11FB 11FD 1 0 11FB 11FD",
     "queued: 7 7",
     "sub_buffer: 1 8 1028 7 3",
+    "released_parent: 4 7 ok",
+    "reused_handle: 0",
+    "failed_unmap: INVALID_EVENT_WAIT_LIST ok 3",
     "write_only: 3 1 INVALID_OPERATION 3 1 INVALID_OPERATION 3 1 INVALID_OPERATION",
     "errors: INVALID_VALUE INVALID_OPERATION INVALID_OPERATION INVALID_OPERATION INVALID_VALUE INVALID_VALUE INVALID_VALUE",
 ];

@@ -4,6 +4,7 @@ use std::ptr::null_mut;
 
 use clicd_abi::*;
 
+use crate::commands::stay_loaded;
 use crate::error::{Error, Result};
 use crate::object::{Owned, Ref, create, run};
 
@@ -63,6 +64,25 @@ impl Ref<'_, cl_mem> {
             size: size.filter(|size| *size > 0).ok_or(invalid)?,
             image: Some(image),
         })
+    }
+
+    /// Has `action` run just before the driver destroys the object, on any thread. The calling library
+    /// stays loaded from then on.
+    pub fn when_destroyed(self, action: fn(cl_mem)) -> Result {
+        unsafe extern "system-unwind" fn notify(memory: cl_mem, action: *mut c_void) {
+            // SAFETY: the driver passes on the function that it was given below.
+            let action = unsafe { std::mem::transmute::<*mut c_void, fn(cl_mem)>(action) };
+            drop(std::panic::catch_unwind(|| action(memory)));
+        }
+
+        stay_loaded();
+        // SAFETY: the object is alive, and both functions last as long as this library, which stays.
+        unsafe {
+            run!(
+                self.api,
+                clSetMemObjectDestructorCallback(self.handle, Some(notify), action as *mut c_void)
+            )
+        }
     }
 
     pub fn create_sub_buffer(self, origin: usize, size: usize) -> Result<Owned<cl_mem>> {

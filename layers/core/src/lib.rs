@@ -41,6 +41,7 @@
 
 mod arg;
 mod below;
+pub mod binary_header;
 mod builds;
 mod call;
 pub mod callbacks;

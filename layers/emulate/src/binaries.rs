@@ -6,7 +6,7 @@
 
 use clicd_abi::*;
 use clicd_api::Error;
-use clicd_layer::{Call, Code, Outcome};
+use clicd_layer::{Call, Code, Outcome, binary_header};
 use clicd_profile::{Answers, Language};
 
 use crate::device::Device;
@@ -16,7 +16,7 @@ pub fn header(devices: &[Device]) -> Option<Vec<u8>> {
     let is_needed = devices
         .iter()
         .any(|it| passes_for_the_real_one(&it.limits.answers, &it.real));
-    is_needed.then(|| format!("Compiled under clicd --as ({})\n", fingerprints.join(" ")).into())
+    is_needed.then(|| binary_header::with_label(&fingerprints.join(" ")))
 }
 
 /// Whether a device has the real one's name, although its kernels are compiled otherwise.
@@ -49,6 +49,7 @@ pub fn before_size_query(header: &[u8], call: &mut Call<'_>) -> Outcome {
 
 #[allow(unsafe_code)]
 pub fn after_query(header: &[u8], call: &mut Call<'_>) {
-    // SAFETY: the program must give each binary the room that `before_size_query` told it.
+    // SAFETY: the program must give each binary the room that `before_size_query` told it. Only a
+    // new build changes a binary's size, and the driver's own write relies on that too.
     unsafe { call.prepend_to_answered_binaries(header) };
 }

@@ -18,6 +18,15 @@ const HOST_POINTER_FLAGS: cl_mem_flags =
 const HOST_ACCESS_FLAGS: cl_mem_flags =
     CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 
+/// The commands that stand for a map or an unmap.
+const STAND_INS: [cl_uint; 5] = [
+    CL_COMMAND_READ_BUFFER,
+    CL_COMMAND_READ_IMAGE,
+    CL_COMMAND_WRITE_BUFFER,
+    CL_COMMAND_WRITE_IMAGE,
+    CL_COMMAND_MIGRATE_MEM_OBJECTS,
+];
+
 /// The program's memory behind an object, which the driver does not know of.
 #[derive(Clone, Default)]
 pub struct HostMemory {
@@ -31,20 +40,24 @@ pub struct HostMemory {
     mappings: Vec<Mapping>,
 }
 
-fn of(handle: u64) -> Option<HostMemory> {
-    STATE.with(|objects, _| objects.get(handle)?.data.host_memory.as_deref().cloned())
+/// What a call's `after` must know.
+pub enum Change {
+    New(HostMemory),
+    Map(Mapping),
+    Unmap(Mapping),
 }
 
-pub fn before_new(
-    platform: &'static Platform,
-    call: &mut Call<'_>,
-) -> Outcome<Option<Box<HostMemory>>> {
+fn of(handle: u64) -> Option<HostMemory> {
+    STATE.with(|_, data| data.host_memory.get(&handle).cloned())
+}
+
+pub fn before_new(platform: &'static Platform, call: &mut Call<'_>) -> Outcome<Option<Change>> {
     let image = call.image();
     let of_image = image.map(|it| it.mem_object.word()).filter(|it| *it != 0);
     let parent = call.handle(ObjectKind::Mem).or(of_image);
     let host = match parent {
         Some(parent) => of(parent),
-        None => given_to(platform, call),
+        None => given_to(platform, call).filter(|_| !image.is_some_and(has_padded_layers)),
     };
     let (Some(mut host), Some(flags)) = (host, call.word("flags")) else {
         return Ok(None);
@@ -69,7 +82,7 @@ pub fn before_new(
         call.copy_host_memory();
     }
     host.mappings.clear();
-    Ok(Some(Box::new(host)))
+    Ok(Some(Change::New(host)))
 }
 
 /// `None` where the call uses none, is mistaken, or must have its way.
@@ -81,29 +94,30 @@ fn given_to(platform: &'static Platform, call: &Call<'_>) -> Option<HostMemory> 
     let has_a_copy = memory::devices(platform, call)
         .iter()
         .any(|it| it.copies_host_memory);
-    (is_used && !has_properties && has_a_copy && can_be_copied(address)).then(|| HostMemory {
+    (is_used && !has_properties && has_a_copy && !is_shared(address)).then(|| HostMemory {
         address,
         ..HostMemory::default()
     })
 }
 
-/// A buffer over shared virtual memory must stay that memory. An object that the layer has no room
-/// for would lose its host memory.
-fn can_be_copied(address: u64) -> bool {
-    let shares_it = |object: &Object<ObjectData>| {
+/// PoCL and NVIDIA ignore the slice pitch when they copy a 1D array, so a map would move its layers.
+fn has_padded_layers(image: cl_image_desc) -> bool {
+    image.image_type == CL_MEM_OBJECT_IMAGE1D_ARRAY
+        && ![0, image.image_row_pitch].contains(&image.image_slice_pitch)
+}
+
+/// A buffer over shared virtual memory must stay that memory.
+fn is_shared(address: u64) -> bool {
+    let holds_it = |object: &Object<ObjectData>| {
         let (start, memory) = (object.id.handle, object.details.memory());
         object.id.kind == ObjectKind::Svm
             && memory.is_some_and(|it| (start..start + it.size).contains(&address))
     };
-    STATE.with(|objects, data| {
-        let is_shared = data.has_shared_memory && objects.unreleased().any(shares_it);
-        !is_shared && objects.untracked() == 0
-    })
+    STATE.with(|objects, data| data.has_shared_memory && objects.unreleased().any(holds_it))
 }
 
-/// `event` is the data of the command's event.
 #[allow(unsafe_code)]
-pub fn before_map(call: &mut Call<'_>, event: &mut ObjectData) -> Outcome<Option<Mapping>> {
+pub fn before_map(call: &mut Call<'_>) -> Outcome<Option<Change>> {
     let Some(host) = call.handle(ObjectKind::Mem).and_then(of) else {
         return Ok(None);
     };
@@ -119,14 +133,11 @@ pub fn before_map(call: &mut Call<'_>, event: &mut ObjectData) -> Outcome<Option
     let Some(mapping) = mapping_of(call, &host) else {
         return Ok(None);
     };
-    event.command_type = Some(match mapping.place {
-        Place::Image { .. } => CL_COMMAND_MAP_IMAGE,
-        _ => CL_COMMAND_MAP_BUFFER,
-    });
     // SAFETY: the program lends an object its host memory until the object's commands have ended,
-    // and the mapping lies at its place within that memory.
+    // and OpenCL lets a map write the latest contents there. The mapping lies at its place within
+    // that memory.
     unsafe { call.map_by_reading(mapping) };
-    Ok(Some(mapping))
+    Ok(Some(Change::Map(mapping)))
 }
 
 fn mapping_of(call: &Call<'_>, host: &HostMemory) -> Option<Mapping> {
@@ -178,30 +189,41 @@ fn offset_of(image: &ImageLayout, pitches: [u64; 2], origin: [u64; 3], region: [
 
 /// The driver gives the error for an address that is not mapped.
 #[allow(unsafe_code)]
-pub fn before_unmap(call: &mut Call<'_>, event: &mut ObjectData) -> Option<Mapping> {
-    let (host, address) = (of(call.word("memobj")?)?, call.word("mapped_ptr")?);
-    let mapping = host
-        .mappings
-        .into_iter()
-        .rfind(|it| it.address == address)?;
-    event.command_type = Some(CL_COMMAND_UNMAP_MEM_OBJECT);
+pub fn before_unmap(call: &mut Call<'_>) -> Option<Change> {
+    let (handle, address) = (call.word("memobj")?, call.word("mapped_ptr")?);
+    // It is taken now, so that another thread's unmap of the same address takes another.
+    let mapping = STATE.with(|_, data| {
+        let mappings = &mut data.host_memory.get_mut(&handle)?.mappings;
+        Some(mappings.remove(mappings.iter().rposition(|it| it.address == address)?))
+    })?;
     // SAFETY: the driver has accepted a read of this object into the mapping, which therefore lies
     // within the host memory that the program lends the object.
     unsafe { call.unmap_by_writing(mapping) };
-    Some(mapping)
+    Some(Change::Unmap(mapping))
 }
 
-pub fn after_map_or_unmap(call: &Call<'_>, mapping: Mapping) {
-    STATE.with(|objects, _| {
-        let data = objects.data_mut(call.handle(ObjectKind::Mem)?)?;
-        let mappings = &mut data.host_memory.as_mut()?.mappings;
-        if call.slot() == slot::clEnqueueUnmapMemObject {
-            mappings.remove(mappings.iter().rposition(|it| *it == mapping)?);
-        } else {
-            mappings.push(mapping);
+/// Also for a call that has failed.
+pub fn after(call: &mut Call<'_>, change: Change) {
+    match (change, call.has_succeeded()) {
+        (Change::New(host), true) => keep(call, host),
+        (Change::Map(mapping), true) | (Change::Unmap(mapping), false) => {
+            STATE.with(|_, data| {
+                let host = data.host_memory.get_mut(&call.handle(ObjectKind::Mem)?);
+                host.map(|it| it.mappings.push(mapping))
+            });
         }
-        Some(())
-    });
+        _ => {}
+    }
+}
+
+fn keep(call: &mut Call<'_>, host: HostMemory) {
+    let forget = |memory: cl_mem| _ = STATE.with(|_, data| data.host_memory.remove(&memory.word()));
+    let object = call.new_objects::<cl_mem>().pop();
+    if object.is_some_and(|it| it.when_destroyed(forget).is_ok()) {
+        STATE.with(|_, data| data.host_memory.insert(call.result(), host));
+    } else {
+        call.refuse_new_object::<cl_mem>(CL_OUT_OF_HOST_MEMORY);
+    }
 }
 
 pub fn before_read(call: &Call<'_>) -> Outcome {
@@ -230,9 +252,23 @@ pub fn after_query(call: &mut Call<'_>) -> Option<()> {
     Some(())
 }
 
+/// The driver knows a map or an unmap as another command.
 pub fn after_event_query(call: &mut Call<'_>) -> Option<()> {
     call.query().filter(|it| *it == CL_EVENT_COMMAND_TYPE)?;
-    let command_type = STATE.with(|objects, _| objects.get(call.word_at(0))?.data.command_type)?;
-    call.change_answered_number(|_| command_type.into());
+    let origin = STATE.with(|objects, _| objects.get(call.word_at(0))?.origin)?;
+    let command_type = match usize::from(origin.function) {
+        slot::clEnqueueMapBuffer => CL_COMMAND_MAP_BUFFER,
+        slot::clEnqueueMapImage => CL_COMMAND_MAP_IMAGE,
+        slot::clEnqueueUnmapMemObject => CL_COMMAND_UNMAP_MEM_OBJECT,
+        _ => return None,
+    };
+    call.change_answered_number(|answered| {
+        let is_a_stand_in = STAND_INS.contains(&(answered as cl_uint));
+        if is_a_stand_in {
+            command_type.into()
+        } else {
+            answered
+        }
+    });
     Some(())
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use clicd_abi::*;
-use clicd_layer::{Call, Layer, Mapping, Outcome, State, Tracking};
+use clicd_layer::{Call, Layer, Outcome, State, Tracking};
 use clicd_profile::{Site, Slot, availability};
 
 use crate::machine::Platform;
@@ -23,8 +23,7 @@ pub struct Emulation;
 pub struct Note {
     /// Set if the call has been let through to the emulated platform.
     platform: Option<&'static Platform>,
-    /// What a map or an unmap copies.
-    mapping: Option<Box<Mapping>>,
+    host_memory: Option<Box<host_memory::Change>>,
 }
 
 impl Layer for Emulation {
@@ -65,14 +64,14 @@ impl Layer for Emulation {
             ResultRole::New(ObjectKind::Queue) => queues::before_new(platform, call)?,
             ResultRole::New(ObjectKind::Mem) => {
                 new_object.memory = memory::before_new(platform, call)?;
-                new_object.host_memory = host_memory::before_new(platform, call)?;
+                note.host_memory = host_memory::before_new(platform, call)?.map(Box::new);
             }
             ResultRole::New(ObjectKind::Svm) => {
                 new_object.memory = memory::before_new(platform, call)?;
                 STATE.with(|_, data| data.has_shared_memory = true);
             }
             ResultRole::Mapping(_) => {
-                note.mapping = host_memory::before_map(call, new_object)?.map(Box::new)
+                note.host_memory = host_memory::before_map(call)?.map(Box::new)
             }
             ResultRole::New(ObjectKind::Program) => programs::before_new(platform, call),
             ResultRole::New(ObjectKind::Kernel) => {
@@ -83,7 +82,7 @@ impl Layer for Emulation {
             _ if call.function().argument_index.is_some() => {}
             _ if call.function().kernel.is_some() => kernels::before_launch(platform, call)?,
             _ if slot == slot::clEnqueueUnmapMemObject => {
-                note.mapping = host_memory::before_unmap(call, new_object).map(Box::new)
+                note.host_memory = host_memory::before_unmap(call).map(Box::new)
             }
             _ if READS.contains(&slot) => host_memory::before_read(call)?,
             _ => {
@@ -96,12 +95,12 @@ impl Layer for Emulation {
     }
 
     fn after(call: &mut Call<'_>, note: &mut Self::Note) {
+        if let Some(change) = note.host_memory.take() {
+            host_memory::after(call, *change);
+        }
         let Some(platform) = note.platform.filter(|_| call.has_succeeded()) else {
             return;
         };
-        if let Some(mapping) = note.mapping.take() {
-            return host_memory::after_map_or_unmap(call, *mapping);
-        }
         match call.slot() {
             slot::clCreateKernel | slot::clCreateKernelsInProgram => {
                 kernels::after_new(platform, call)

@@ -1,9 +1,9 @@
 //! What the emulation keeps with the program's objects.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use clicd_abi::cl_uint;
 use clicd_layer::State;
 use clicd_os::say;
 use clicd_profile::{Argument, KernelNeeds, Reservation};
@@ -12,12 +12,16 @@ use crate::host_memory::HostMemory;
 
 pub static STATE: State<ObjectData, Data> = State::new(Data {
     has_shared_memory: false,
+    host_memory: BTreeMap::new(),
 });
 
 #[derive(Default)]
 pub struct Data {
     /// Whether the program has ever asked for shared virtual memory.
     pub has_shared_memory: bool,
+    /// By the object's handle, until the driver destroys it. After its last release, a program can
+    /// still get a buffer back from a sub-buffer.
+    pub host_memory: BTreeMap<u64, HostMemory>,
 }
 
 /// For a buffer or a kernel that has just been made.
@@ -38,9 +42,6 @@ pub struct ObjectData {
     /// It comes back at the program's last release. The driver's destructor callback would come at a
     /// time of its choosing, and the next allocation would fail on some runs.
     pub memory: Option<Arc<Reservation>>,
-    pub host_memory: Option<Box<HostMemory>>,
-    /// For the event of a command that the driver knows as another.
-    pub command_type: Option<cl_uint>,
     pub kernel: Option<Arc<Kernel>>,
 }
 

@@ -58,7 +58,8 @@ fn store(code: &Code, constants: Vec<(u32, Vec<u8>)>) -> Option<format::Code> {
             constants,
         }),
         Code::Binaries(binaries) => {
-            Some(format::Code::Binary(recording.put_code(binaries.first()?)))
+            let binary = clicd_layer::binary_header::skip(binaries.first()?);
+            Some(format::Code::Binary(recording.put_code(binary)))
         }
         _ => None,
     })

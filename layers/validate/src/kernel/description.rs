@@ -222,6 +222,7 @@ fn module_may_print(module: &[u8]) -> bool {
 
 /// Only some drivers' formats show whether their code prints.
 fn binary_may_print(binary: &[u8]) -> bool {
+    let binary = clicd_layer::binary_header::skip(binary);
     let mut names = memmem::find_iter(binary, b"printf").map(|at| &binary[at..]);
     let has = |mark: &[u8]| memmem::find(binary, mark);
     if binary.starts_with(b"poclbin") {
