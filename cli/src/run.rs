@@ -90,6 +90,10 @@ impl LaunchArgs {
         !self.device.is_empty()
     }
 
+    pub fn uses_mock(&self) -> bool {
+        self.mock.is_some()
+    }
+
     pub fn command(&self, libraries: &Libraries) -> Result<Command> {
         let Self {
             program,

@@ -111,6 +111,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
 
     findings.note_absences(args.require_kernel);
+    if args.launch.uses_mock() {
+        findings.note_that_no_kernel_ran();
+    }
     findings.fail_on(&args.fail_on);
     let unmet = expectations
         .as_ref()

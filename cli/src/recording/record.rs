@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clicd_compare::{Ended, Recorder};
 use clicd_formats::recording::{Recording, Settings};
 use clicd_launch::Libraries;
@@ -21,6 +21,7 @@ use crate::{probe, terminal};
 /// disk can be replayed. The exit status is the program's own.
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_arg("mock", |it| it.hide(true)), mut_arg("record_calls", |it| it.hide(true)))]
 pub struct Args {
     /// The recording. It may replace an earlier recording, and no other file.
     #[arg(long, short, value_name = "FILE")]
@@ -41,6 +42,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    ensure!(
+        !args.program.uses_mock(),
+        "the mock runs no kernels, so a replay would blame every driver that does. Use --as"
+    );
     let libraries = Libraries::locate_for_programs()?;
     let recorder = Recorder {
         libraries: &libraries,

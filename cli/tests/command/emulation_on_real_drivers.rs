@@ -20,6 +20,19 @@ const RESULTS: &[&str] = &[
     "command_buffer: INVALID_OPERATION",
 ];
 
+/// Its first run keeps a binary, and later ones count with that in memory that was never written.
+const FROM_A_BINARY: &str = r#"
+import pathlib, numpy, pyopencl as cl
+context, kept = cl.create_some_context(interactive=False), pathlib.Path("kept")
+if not kept.exists():
+    source = "kernel void count(global int *total) { *total += 1; }"
+    kept.write_bytes(cl.Program(context, source).build().binaries[0])
+assert kept.read_bytes().startswith(b"Compiled under")
+queue, total = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+cl.Program(context, context.devices, [kept.read_bytes()]).build().count(queue, (1,), (1,), total)
+cl.enqueue_copy(queue, numpy.empty(1, numpy.int32), total)
+"#;
+
 #[test]
 #[ignore = "needs Debian's pocl-opencl-icd"]
 fn pocl_looks_and_fails_like_the_profile() {
@@ -174,6 +187,24 @@ fn pocl_refuses_a_binary_that_was_compiled_under_its_name_without_double() {
         probe(run("--as intel-iris-xe --keep-identity"), &[result]);
     }
     probe(run(""), &["cache: loaded INVALID_BINARY"]);
+}
+
+#[test]
+#[ignore = "needs Debian's pocl-opencl-icd and python3-pyopencl"]
+fn the_other_layers_know_a_binary_that_has_the_emulations_header() {
+    let machine = with_pocl();
+    let script = machine.write("cached.py", FROM_A_BINARY);
+    let run = |command: &str| {
+        let words = format!("{command} --as nvidia-h200 --keep-identity -- /usr/bin/python3");
+        clicd(&machine, &words).arg(&script)
+    };
+    run("run").succeed();
+    assert_line(
+        &run("validate").finish().stderr,
+        &["error: uninitialized-read"],
+    );
+    run("record --output run").succeed();
+    clicd(&machine, "replay --allow-uninitialized run").succeed();
 }
 
 #[test]

@@ -41,6 +41,14 @@ fn listed(machine: &Machine, file: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_run_whose_kernels_do_not_run_is_not_recorded() {
+    let machine = Machine::new();
+    let ran = record(&machine, "--output run --mock small-gpu", "fill").finish();
+    assert_line(&ran.stderr, &["the mock runs no kernels", "--as"]);
+    assert!(!ran.status.success() && !machine.root().join("run").exists());
+}
+
+#[test]
 fn a_recording_is_one_private_file_and_the_program_keeps_its_output_and_status() {
     let machine = with_mocks();
     let ran = record(

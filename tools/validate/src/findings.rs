@@ -113,6 +113,14 @@ impl Findings {
         }
     }
 
+    /// For a run on the mock.
+    pub fn note_that_no_kernel_ran(&mut self) {
+        if !self.kernels.is_empty() {
+            let message = "the mock runs no kernels, so what they read and write was not checked; --as runs them";
+            self.add_own(Code::NotChecked, Severity::Warning, "mock", message);
+        }
+    }
+
     /// Makes errors of the warnings with these codes.
     pub fn fail_on(&mut self, codes: &[Code]) {
         for (_, finding) in self

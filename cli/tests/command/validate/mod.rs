@@ -95,6 +95,19 @@ fn a_finding_is_shown_once_with_its_count_line_and_rule() {
 }
 
 #[test]
+fn under_the_mock_it_says_that_kernels_were_not_checked() {
+    let scene = Scene::new();
+    let said = scene.run("--mock small-gpu", "launch").stderr;
+    assert_line(&said, &["not-checked", "the mock runs no kernels"]);
+    assert!(
+        !scene
+            .run("--mock small-gpu", "probe")
+            .stderr
+            .contains("not-checked")
+    );
+}
+
+#[test]
 fn only_an_error_replaces_the_programs_status() {
     let scene = Scene::new();
     for (flags, mistakes, status) in [
