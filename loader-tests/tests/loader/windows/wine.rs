@@ -186,7 +186,9 @@ impl Windows {
             // The first program to run makes the prefix.
             self.program("reg", "import changes.reg").succeed();
         }
-        let wine = Run::new("wine".as_ref(), self.machine.root())
+        // Debian's Wine cannot start a process whose heap happens to lie on Windows's shared page.
+        let wine = Run::new("setarch".as_ref(), self.machine.root())
+            .args(["-R", "wine"])
             .env("PATH", std::env::var_os("PATH").unwrap());
         let wine = wine
             .env("WINEPREFIX", prefix())
