@@ -6,6 +6,17 @@ use clicd_profile::SHIPPED;
 use crate::emulation::limits;
 use crate::{clicd, intel_gpu};
 
+/// The probes in which the driver allows more than it reports, with its codes and the profile's.
+#[rustfmt::skip]
+const NOT_ENFORCED_BY_INTEL: [(&str, &str, &str); 6] = [
+    ("sub_buffer", "ok ok", "ok MISALIGNED_SUB_BUFFER_OFFSET"),
+    ("required_size", "ok INVALID_WORK_GROUP_SIZE ok", "ok INVALID_WORK_GROUP_SIZE INVALID_WORK_GROUP_SIZE"),
+    ("constant_size", "ok ok", "ok OUT_OF_RESOURCES"),
+    ("constant_count", "ok ok", "ok OUT_OF_RESOURCES"),
+    ("argument_size", "ok ok", "ok INVALID_ARG_SIZE"),
+    ("language", "ok ok ok", "ok BUILD_PROGRAM_FAILURE ok"),
+];
+
 const TWO_PLATFORMS: &str = "It fails here:
 > Number of platforms 2
 >   Platform Name First
@@ -140,15 +151,21 @@ fn intels_profiles_have_the_limits_of_its_driver() {
         ),
     ] {
         let printed = |command: &str| intel_gpu::on(&machine, hardware, command).finish().stdout;
-        let codes = |flags: &str| {
+        let codes = |flags: &str, probes: &str| {
             printed(&format!(
                 "clicd run {flags} -- {} {probes}",
                 limits().display()
             ))
         };
-        let real = codes("--select intel");
+        let real = codes("--select intel", probes);
         assert!(real.contains("image_size: ok INVALID_IMAGE_SIZE"), "{real}");
-        assert_eq!(codes(&format!("--select pocl --as {profile}")), real);
+        let emulated = format!("--select pocl --as {profile}");
+        assert_eq!(codes(&emulated, probes), real);
+        for (probe, of_driver, of_profile) in NOT_ENFORCED_BY_INTEL {
+            let line = |codes: &str| format!("{probe}: {codes}\n");
+            assert_eq!(codes("--select intel", probe), line(of_driver));
+            assert_eq!(codes(&emulated, probe), line(of_profile));
+        }
 
         let limits_of = |flags: &str| {
             printed(&format!(
