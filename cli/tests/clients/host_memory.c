@@ -3,6 +3,9 @@
  * every driver should print the same for them. */
 #include "opencl.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 typedef const size_t *sizes;
 typedef const handle *events;
 typedef struct { uint32_t type; size_t width, height, depth, layers, row, slice; uint32_t levels, samples; handle buffer; } image_desc;
@@ -16,7 +19,8 @@ void *clSVMAlloc(handle, uint64_t, size_t, uint32_t);
 int clGetMemObjectInfo(handle, uint32_t, size_t, void *, size_t *);
 int clGetImageInfo(handle, uint32_t, size_t, void *, size_t *);
 int clGetEventInfo(handle, uint32_t, size_t, void *, size_t *);
-int clSetUserEventStatus(handle, int), clReleaseMemObject(handle);
+int clSetUserEventStatus(handle, int), clReleaseMemObject(handle), clReleaseEvent(handle);
+int clSetEventCallback(handle, int, void (*)(handle, int, void *), void *);
 int clEnqueueFillBuffer(handle, handle, const void *, size_t, size_t, size_t, uint32_t, events, handle *);
 int clEnqueueReadBuffer(handle, handle, uint32_t, size_t, size_t, void *, uint32_t, events, handle *);
 int clEnqueueCopyBuffer(handle, handle, handle, size_t, size_t, size_t, uint32_t, events, handle *);
@@ -160,6 +164,37 @@ static void failed_unmap(void) {
   printf(" %d", on_device(memory, 1));
 }
 
+static void note_type(handle event, int status, void *type) { *(_Atomic int *)type = info(clGetEventInfo, event, COMMAND_TYPE); }
+
+/* A callback gets its event although the program has released it. */
+static void released_event(void) {
+  static _Atomic int type;
+  handle memory = buffer(0), gate = clCreateUserEvent(context, NULL), mapping;
+  void *at = clEnqueueMapBuffer(queue, memory, 0, READ, 0, WORD, 1, &gate, &mapping, NULL);
+  clSetEventCallback(mapping, 0, note_type, &type), clReleaseEvent(mapping);
+  clSetUserEventStatus(gate, 0), unmap(memory, at), clFinish(queue);
+  while (!type) sched_yield();
+  printf(" %X", type);
+}
+
+static void *map_often(void *memory) {
+  static _Atomic size_t threads;
+  size_t size = ++threads * WORD;
+  for (int round = 0; round < 500; round++)
+    unmap(memory, clEnqueueMapBuffer(queue, memory, 1, READ, 0, size, 0, NULL, NULL, NULL));
+  return NULL;
+}
+
+/* Each thread maps the same address, with a size of its own. */
+static void threads(void) {
+  handle memory = buffer(0);
+  pthread_t all[4];
+  for (int index = 0; index < 4; index++) pthread_create(&all[index], NULL, map_often, memory);
+  for (int index = 0; index < 4; index++) pthread_join(all[index], NULL);
+  clFinish(queue);
+  printf(" %d", (int)info(clGetMemObjectInfo, memory, MAP_COUNT));
+}
+
 static void write_only(void) {
   handle whole = buffer(HOST_WRITE_ONLY), objects[] = {whole, part_of(whole, 0), part_of(buffer(0), HOST_WRITE_ONLY)};
   for (int index = 0; index < 3; index++) {
@@ -220,6 +255,15 @@ static void image_of_buffer(void) {
   exchange((image_desc){IMAGE_1D_BUFFER, 8, .buffer = buffer(0)}, (size_t[]){1, 0, 0}, (size_t[]){2, 1, 1});
 }
 
+/* A map for reading leaves the host's layers where they were. */
+static void padded_layers(void) {
+  image_desc description = {IMAGE_1D_ARRAY, 8, .layers = 4, .row = 16 * WORD, .slice = 32 * WORD};
+  handle image = clCreateImage(context, READ_WRITE | USE_HOST, FORMAT, &description, host, NULL);
+  size_t row, slice;
+  unmap(image, clEnqueueMapImage(queue, image, 1, READ, (size_t[]){0, 0, 0}, (size_t[]){8, 4, 1}, &row, &slice, 0, NULL, NULL, &code));
+  say(code), printf(" %d %d", host[32], host[64]);
+}
+
 static void unmapped_image(void) {
   image_desc description = {IMAGE_2D, 8, 4, .row = 16 * WORD};
   handle image = clCreateImage(context, READ_WRITE | USE_HOST, FORMAT, &description, host, NULL);
@@ -235,7 +279,7 @@ static const struct { const char *name; void (*run)(void); } PROBES[] = {
     PROBE(unmapped), PROBE(mapped),   PROBE(queries),  PROBE(queued),   PROBE(sub_buffer), PROBE(write_only),
     PROBE(errors),   PROBE(image_1d), PROBE(image_2d), PROBE(image_3d), PROBE(array_1d),   PROBE(array_2d),
     PROBE(image_of_buffer), PROBE(unmapped_image), PROBE(shared_memory), PROBE(released_parent), PROBE(reused_handle),
-    PROBE(failed_unmap),
+    PROBE(failed_unmap), PROBE(released_event), PROBE(threads), PROBE(padded_layers),
 };
 
 static void run(const char *wanted) {

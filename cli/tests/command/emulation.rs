@@ -331,7 +331,7 @@ fn a_binary_is_cached_for_one_profile_only() {
 }
 
 #[test]
-fn a_cache_that_goes_by_the_name_alone_never_gives_the_real_device_a_binary_without_double() {
+fn a_cache_by_name_is_kept_apart_or_its_binary_is_refused_by_the_real_device() {
     let machine = with_driver(LARGE);
     machine.write("less.toml", device_with("CL_DEVICE_DOUBLE_FP_CONFIG = 0"));
     let run = |flags: &str| clicd(&machine, &format!("run {flags} --")).env("NAME_ALONE", "1");
@@ -342,6 +342,14 @@ fn a_cache_that_goes_by_the_name_alone_never_gives_the_real_device_a_binary_with
         probe(run("--as less.toml --keep-identity"), &[result]);
     }
     probe(run(""), &["cache: loaded INVALID_BINARY"]);
+}
+
+#[test]
+fn a_captured_name_has_no_mark() {
+    let machine = with_driver(LARGE);
+    let run = as_profile(&machine, &device_with("CL_DEVICE_DOUBLE_FP_CONFIG = 0"));
+    let captured = run.args([CLICD, "mock", "capture"]).succeed().stdout;
+    assert_line(&captured, &["CL_DEVICE_NAME = \"Large CPU\""]);
 }
 
 #[test]

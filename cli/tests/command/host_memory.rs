@@ -14,6 +14,8 @@ const BUFFERS: &[&str] = &[
     "sub_buffer: 1 8 1028 7 3",
     "released_parent: 4 7 ok",
     "reused_handle: 0",
+    "released_event: 11FB",
+    "threads: 0",
     "failed_unmap: INVALID_EVENT_WAIT_LIST ok 3",
     "write_only: 3 1 INVALID_OPERATION 3 1 INVALID_OPERATION 3 1 INVALID_OPERATION",
     "errors: INVALID_VALUE INVALID_OPERATION INVALID_OPERATION INVALID_OPERATION INVALID_VALUE INVALID_VALUE INVALID_VALUE",
@@ -24,6 +26,7 @@ const IMAGES: &[&str] = &[
     "image_2d: 17 16 0 7 3",
     "image_3d: 145 16 128 7 3",
     "array_1d: 9 8 8 7 3",
+    "padded_layers: ok 32 64",
     "array_2d: 41 8 32 7 3",
     "image_of_buffer: 1 8 0 7 3",
 ];
@@ -36,7 +39,7 @@ const SHARED: &str = "unmapped: 7 9";
 #[track_caller]
 fn probe(run: Run, lines: &[&str]) {
     let names = lines.iter().map(|line| line.split(':').next().unwrap());
-    let program = compile(&client("host_memory.c"), &["-lOpenCL", "-ldl"]);
+    let program = compile(&client("host_memory.c"), &["-pthread", "-lOpenCL", "-ldl"]);
     run.arg(program).args(names).expect_noisy(&lines.join("|"));
 }
 

@@ -82,8 +82,8 @@ impl Call<'_> {
         }));
     }
 
-    /// Turns `clEnqueueUnmapMemObject` into a write, or for a mapping that is only read into a
-    /// command that changes nothing.
+    /// Turns `clEnqueueUnmapMemObject` into a write. If the mapping was only for reading, it becomes
+    /// a command that changes nothing.
     ///
     /// # Safety
     /// The mapping's memory is readable until the command has ended.

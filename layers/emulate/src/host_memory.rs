@@ -85,7 +85,7 @@ pub fn before_new(platform: &'static Platform, call: &mut Call<'_>) -> Outcome<O
     Ok(Some(Change::New(host)))
 }
 
-/// `None` where the call uses none, is mistaken, or must have its way.
+/// The host memory of a new object, if the driver is to get a copy of it.
 fn given_to(platform: &'static Platform, call: &Call<'_>) -> Option<HostMemory> {
     let address = call.word("host_ptr").filter(|it| *it != 0)?;
     let is_used = call.word("flags")? & HOST_POINTER_FLAGS == CL_MEM_USE_HOST_PTR;

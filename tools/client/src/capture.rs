@@ -108,8 +108,10 @@ impl Capture<'_> {
                 bytes
             })
         });
-        if let Some(Answer::Text(version)) = properties.answers.get_mut(&CL_DRIVER_VERSION) {
-            *version = cache_key::unmarked(version).to_owned().into();
+        for query in [CL_DRIVER_VERSION, CL_DEVICE_NAME] {
+            if let Some(Answer::Text(text)) = properties.answers.get_mut(&query) {
+                *text = cache_key::unmarked(text).to_owned().into();
+            }
         }
         let bits = device.number(CL_DEVICE_TYPE).unwrap_or(0);
         let device_type = DeviceType::ALL

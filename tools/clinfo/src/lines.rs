@@ -45,10 +45,10 @@ fn whole_lines(text: &str) -> Vec<String> {
         let line = tagged.map_or(&*line, |(_, rest)| rest);
         let row = split(line).map(|(row, _)| row);
         let continued = open_query.filter(|_| row.is_none());
-        let joint = continued.and_then(|query| wrapping::joint(query, line, was_split));
-        if let (Some(joint), Some(last)) = (joint, lines.last_mut()) {
-            last.extend([joint, line]);
-            was_split |= joint.is_empty();
+        let separator = continued.and_then(|query| wrapping::separator(query, line, was_split));
+        if let (Some(separator), Some(last)) = (separator, lines.last_mut()) {
+            last.extend([separator, line]);
+            was_split |= separator.is_empty();
             continue;
         }
         open_query = match row {

@@ -17,10 +17,10 @@ pub fn is_wrapped(text: &str) -> bool {
     })
 }
 
-/// What joins `line` to the value of `query` before it, if it continues that. It has no label.
+/// For a line without a label that continues the value of `query`, what goes between the two.
 ///
 /// `was_split` says that an earlier line of the value has ended within a word.
-pub fn joint(query: cl_uint, line: &str, was_split: bool) -> Option<&'static str> {
+pub fn separator(query: cl_uint, line: &str, was_split: bool) -> Option<&'static str> {
     if ![CL_PLATFORM_EXTENSIONS, CL_DEVICE_EXTENSIONS].contains(&query) {
         let first = line.split([' ', ',']).find(|it| !it.is_empty())?;
         return values::is_a_word_of(query, first).then_some(" ");
